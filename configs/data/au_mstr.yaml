@@ -1,0 +1,4 @@
+name: au_mstr
+root: ${data_root}/au_mstr
+batch_size: 4
+workers: 0

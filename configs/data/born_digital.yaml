@@ -1,0 +1,4 @@
+name: born_digital
+root: ${data_root}/born_digital
+batch_size: 4
+workers: 0

@@ -1,0 +1,4 @@
+name: icdar2015
+root: ${data_root}/icdar2015
+batch_size: 4
+workers: 0

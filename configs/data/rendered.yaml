@@ -1,0 +1,16 @@
+name: rendered
+training_scenes: 96
+validation_scenes: 32
+test_scenes: 100
+fonts: null        # a folder of fonts, beside the bundled ones
+backgrounds: null  # a folder of photographs without text
+words: null        # a UTF-8 word list
+style:
+  height: 384
+  width: 512
+  smallest: 16     # font sizes, in pixels
+  largest: 90
+  blocks: 4
+  turned: 0        # the share of blocks at any angle
+batch_size: 4
+workers: 0

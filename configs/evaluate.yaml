@@ -1,0 +1,9 @@
+defaults:
+  - data: rendered
+  - trainer: default
+  - _self_
+  - program
+
+checkpoint: swt_crf  # a shipped model's name, or a path
+split: test          # or validation, or training
+run_dir: runs/evaluation_${now:%Y-%m-%d_%H-%M-%S}

@@ -1,0 +1,9 @@
+# @package _global_
+# Pan et al., "full": the CRF and recovery.
+defaults:
+  - override /model: swt_crf
+  - override /data: icdar2003
+
+model:
+  settings:
+    bar_filter: false

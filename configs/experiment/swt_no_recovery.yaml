@@ -1,0 +1,10 @@
+# @package _global_
+# Pan et al., "baseline + CRF".
+defaults:
+  - override /model: swt_crf
+  - override /data: icdar2003
+
+model:
+  settings:
+    rounds: 1
+    bar_filter: false

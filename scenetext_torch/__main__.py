@@ -1,0 +1,5 @@
+import sys
+
+from scenetext_torch.cli import main
+
+sys.exit(main())

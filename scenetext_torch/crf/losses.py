@@ -1,0 +1,55 @@
+"""Losses of a field against labels. Each gives one value per graph."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scenetext_torch.crf.field import Field
+from scenetext_torch.crf.propagation import Schedule
+
+UNLABELLED = -1
+"""The label of a node that stays in the graph, but whose truth is unknown."""
+
+# Rules a label out, yet is finite: log-sum-exp over nothing but −∞ has a NaN gradient.
+_FORBIDDEN = 1e6
+
+
+def log_partition(field: Field, schedule: Schedule) -> Tensor:
+    """The Bethe estimate of log Z, whose gradient is the features expected under the beliefs."""
+    with torch.no_grad():
+        beliefs = schedule(field)
+        value, nodes, edges = beliefs.log_partition, beliefs.nodes, beliefs.edges
+    expected = field.expected_score(nodes, edges)
+    return value + (expected - expected.detach())
+
+
+def likelihood_loss(field: Field, labels: Tensor, schedule: Schedule) -> Tensor:
+    """Negative log-likelihood: log Z, less log Z with the known labels clamped.
+
+    The true value is never negative. A negative one shows that propagation has settled on a
+    poor fixed point, as it can on a strongly coupled clique.
+    """
+    if not (labels == UNLABELLED).any():
+        return log_partition(field, schedule) - field.score(labels)
+    wrong = torch.stack([labels == 1, labels == 0], 1)
+    clamped = replace(field, unary=field.unary - _FORBIDDEN * wrong)
+    return log_partition(field, schedule) - log_partition(clamped, schedule)
+
+
+def marginal_loss(field: Field, labels: Tensor, schedule: Schedule, weight: float = 1) -> Tensor:
+    """Cross-entropy of the labelled nodes' beliefs, differentiated through the iterations.
+
+    Nodes of label 1 count `weight` times.
+    """
+    log_odds = schedule(field).log_odds
+    entropy = functional.softplus(torch.where(labels == 1, -log_odds, log_odds))
+    return field.total(entropy * ((labels == 0) + weight * (labels == 1)))
+
+
+LOSSES: dict[str, Callable[[Field, Tensor, Schedule], Tensor]] = {
+    "likelihood": likelihood_loss,
+    "marginal": marginal_loss,
+}

@@ -1,0 +1,1 @@
+"""Labelled images: public data sets, and rendered scenes."""

@@ -1,0 +1,126 @@
+"""The label files of the ICDAR competitions."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from scenetext_torch.data.truth import BACKGROUND, IGNORED, TEXT, TrueWord
+from scenetext_torch.errors import InputError
+from scenetext_torch.geometry import quads_of
+from scenetext_torch.images import read_image
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
+_SEPARATOR = r"(?:\s*,\s*|\s+)"
+_IGNORE = "###"
+
+
+def read_xml(path: Path) -> dict[str, tuple[TrueWord, ...]]:
+    """ICDAR 2003's `words.xml` or `segmentation.xml`: the words of each image that it names."""
+    try:
+        root = ElementTree.parse(path).getroot()
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path} is not well-formed XML: {error}") from error
+    images: dict[str, tuple[TrueWord, ...]] = {}
+    for number, image in enumerate(root.iter("image"), 1):
+        name = image.findtext("imageName", "").strip().replace("\\", "/")
+        if not name or name in images:
+            raise InputError(f"{path}: image {number} has no imageName of its own")
+        try:
+            images[name] = tuple(map(_rectangle, image.iter("taggedRectangle")))
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"{path}: a rectangle of {name} lacks a number for x, y, width, height or xOff "
+                f"({error})"
+            ) from error
+    return images
+
+
+def read_boxes(path: Path) -> tuple[TrueWord, ...]:
+    """ICDAR 2013's `left top right bottom "word"` lines, whose boxes are inclusive."""
+    return tuple(
+        _word(quads_of(_exclusive(numbers, where)), text)
+        for where, _, numbers, text in _records(path, 4, 'left top right bottom "word"')
+    )
+
+
+def read_quads(path: Path) -> tuple[TrueWord, ...]:
+    """ICDAR 2015's `x1,y1,…,x4,y4,word` lines. The word is optional."""
+    return tuple(
+        _word(numbers.reshape(4, 2), text)
+        for _, _, numbers, text in _records(path, 8, "x1,y1,x2,y2,x3,y3,x4,y4,word")
+    )
+
+
+def read_strokes(picture: Path, table: Path) -> tuple[np.ndarray, np.ndarray]:
+    """ICDAR 2013's coloured mask and its table, as a true mask and C×4 character boxes."""
+    colours = read_image(picture, upright=False).permute(1, 2, 0).numpy()
+    darkest = np.minimum(np.minimum(colours[..., 0], colours[..., 1]), colours[..., 2])
+    mask = np.where(darkest < 255, np.uint8(TEXT), np.uint8(BACKGROUND))
+    characters = []
+    form = 'R G B x y left top right bottom "c"'
+    for where, ignored, numbers, _ in _records(table, 9, form, marks="#?"):
+        box = _exclusive(numbers[5:], where)
+        if ignored:
+            left, top, right, bottom = box.clip(0).astype(int)
+            mask[top:bottom, left:right] = IGNORED
+        else:
+            characters.append(box)
+    return mask, np.reshape(characters, (-1, 4))
+
+
+class _Record(NamedTuple):
+    where: str
+    marked: bool
+    numbers: np.ndarray
+    text: str | None
+
+
+def _records(path: Path, count: int, form: str, marks: str = "") -> Iterator[_Record]:
+    """Each line's place, whether a mark starts it, its `count` numbers and the text after them."""
+    numbers = _SEPARATOR.join([f"({_NUMBER})"] * count)
+    pattern = re.compile(rf"({marks})\s*{numbers}(?:{_SEPARATOR}(.*))?")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        where = f"{path}, line {number}"
+        match = pattern.fullmatch(line.strip())
+        if match is None:
+            raise InputError(f"{where}: expected `{form}`, found {line.strip()[:80]!r}")
+        mark, *values, text = match.groups()
+        yield _Record(where, bool(mark), np.array(values, dtype=float), _unquote(text))
+
+
+def _exclusive(box: np.ndarray, where: str) -> np.ndarray:
+    if (box[2:] < box[:2]).any():
+        raise InputError(f"{where}: right or bottom is less than left or top")
+    return box + np.array([0, 0, 1, 1])
+
+
+def _unquote(text: str | None) -> str | None:
+    if text and len(text) > 1 and text[0] == text[-1] == '"':
+        return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+    return text or None
+
+
+def _word(quad: np.ndarray, text: str | None) -> TrueWord:
+    return TrueWord(quad, None if text == _IGNORE else text, ignored=text == _IGNORE)
+
+
+def _rectangle(element: ElementTree.Element) -> TrueWord:
+    left, top, width, height = (float(element.attrib[k]) for k in ("x", "y", "width", "height"))
+    cells = None
+    if element.find("segmentation") is not None:
+        cuts = [0, *sorted(float(cut.text or "") for cut in element.iter("xOff")), width]
+        cells = quads_of([[left + a, top, left + b, top + height] for a, b in pairwise(cuts)])
+    text = element.findtext("tag", "").strip() or None
+    quad = quads_of([left, top, left + width, top + height])
+    return TrueWord(quad, text, characters=cells, tight=False)

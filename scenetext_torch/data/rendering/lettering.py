@@ -1,0 +1,110 @@
+"""Sets a block of words in type, upright and flat."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from scenetext_torch.data.rendering.chance import Chance
+from scenetext_torch.data.rendering.phrases import Phrases
+from scenetext_torch.data.rendering.typefaces import Glyph, Typeface, Typefaces
+from scenetext_torch.data.truth import TrueWord
+from scenetext_torch.geometry import quads_of, shift
+
+_Placed = tuple[str, Glyph, int, int]
+"""A character, its glyph, and the left and top of its ink."""
+
+
+@dataclass(frozen=True)
+class Lettering:
+    ink: np.ndarray
+    """H×W coverage from 0 to 255, with a margin for outlines and shadows."""
+    words: tuple[TrueWord, ...]
+
+
+@dataclass(frozen=True)
+class Typesetter:
+    typefaces: Typefaces
+    phrases: Phrases
+    other_scripts: float
+    """The share of blocks that are not in Latin letters."""
+    stacked: float
+    """The share of blocks that are one column of upright letters."""
+
+    def set(self, chance: Chance, size: int, lines: int, width: float) -> Lettering | None:
+        """Up to `lines` lines in a font of `size` pixels, each about `width` sizes long."""
+        face, alphabet = self.typefaces.choose(chance), None
+        if self.typefaces.scripts and chance.happens(self.other_scripts):
+            face, alphabet = chance.choice(chance.choice(self.typefaces.scripts))
+        case = chance.choice([str.upper, str.upper, str.lower, str.capitalize, str.capitalize])
+
+        def phrase() -> list[str]:
+            count = max(1, round(width / 3.2 * chance.uniform(0.6, 1.1)))
+            words = self.phrases.line(chance, count, case)
+            if alphabet:
+                return ["".join(chance.choices(alphabet, k=len(word))) for word in words]
+            return words
+
+        if chance.happens(self.stacked):
+            column = _column(face, phrase()[0].upper()[:7], size)
+            return _draw([column], size, alphabet is None, downwards=True)
+        tracking = size * chance.choice([0, 0, chance.uniform(-0.07, 0.08), chance.scale(0.02, 0.4)])
+        space = size * chance.uniform(0.2, 0.5) + 1.5 * max(tracking, 0)
+        leading, align = size * chance.uniform(0.95, 1.6), chance.choice([0, 0, 0.5, 0.5, 1])
+        words: list[list[_Placed]] = []
+        for line in range(lines):
+            row = list(_row(face, phrase(), size, tracking, space))
+            indent = round(align * max((x for word in row for _, _, x, _ in word), default=0))
+            drop = round(line * leading)
+            words += [[(c, g, x - indent, y + drop) for c, g, x, y in word] for word in row]
+        lettering = _draw(words, size, alphabet is None, downwards=False)
+        if lettering and tracking >= 0 and chance.happens(0.15):
+            cv2.dilate(lettering.ink, np.ones((3, 3), np.uint8), dst=lettering.ink)
+        return lettering
+
+
+def _row(
+    face: Typeface, words: list[str], size: int, tracking: float, space: float
+) -> Iterator[list[_Placed]]:
+    pen = 0.0
+    for word in words:
+        placed = []
+        for character in word:
+            if glyph := face.glyph(character, size):
+                placed.append((character, glyph, round(pen) + glyph.left, glyph.top))
+                pen += glyph.advance + tracking
+        pen += space
+        yield placed
+
+
+def _column(face: Typeface, word: str, size: int) -> list[_Placed]:
+    glyphs = [(c, glyph) for c in word if (glyph := face.glyph(c, size))]
+    return [(c, g, -g.ink.shape[1] // 2, g.top + size * row) for row, (c, g) in enumerate(glyphs)]
+
+
+def _draw(
+    words: list[list[_Placed]], size: int, spelled: bool, *, downwards: bool
+) -> Lettering | None:
+    words = [word for word in words if word]
+    if not words:
+        return None
+    boxes = [
+        np.array([[x, y, x + g.ink.shape[1], y + g.ink.shape[0]] for _, g, x, y in word])
+        for word in words
+    ]
+    every = np.concatenate(boxes)
+    left, top = every[:, :2].min(0) - size // 4
+    right, bottom = every[:, 2:].max(0) + size // 4
+    ink = np.zeros((bottom - top, right - left), np.uint8)
+    truth = []
+    for word, characters in zip(words, boxes, strict=True):
+        for _, glyph, x, y in word:
+            patch = ink[y - top :, x - left :][: glyph.ink.shape[0], : glyph.ink.shape[1]]
+            np.maximum(patch, glyph.ink, out=patch)
+        quad = quads_of([*characters[:, :2].min(0), *characters[:, 2:].max(0)])
+        # A quadrilateral's first side runs the way that the word is read.
+        quad = np.roll(quad, -1, 0) if downwards and len(word) > 1 else quad
+        text = "".join(character for character, *_ in word) if spelled else None
+        truth.append(TrueWord(quad, text, characters=quads_of(characters)).warped(shift(-left, -top)))
+    return Lettering(ink, tuple(truth))

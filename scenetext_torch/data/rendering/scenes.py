@@ -1,0 +1,192 @@
+"""Lays blocks of lettering into a backdrop, as signs seen by a camera."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from scenetext_torch.data.rendering.backdrops import Backdrops, smooth_noise
+from scenetext_torch.data.rendering.camera import photograph, relight
+from scenetext_torch.data.rendering.chance import Chance
+from scenetext_torch.data.rendering.lettering import Lettering, Typesetter
+from scenetext_torch.data.rendering.phrases import Phrases
+from scenetext_torch.data.rendering.typefaces import Typefaces
+from scenetext_torch.data.truth import Sample, TrueWord, Truth
+from scenetext_torch.geometry import on_pixel_centres, quads_of, shift, turn, warp
+
+# Glyphs are drawn at these sizes only, so that they can be cached, and scaled from there.
+_GLYPH_SIZES = (16, 40, 100)
+_PLACING_ATTEMPTS = 6
+
+
+@dataclass(frozen=True)
+class Style:
+    height: int = 384
+    width: int = 512
+    smallest: float = 16
+    largest: float = 90
+    """Font sizes in pixels. Capitals are about 0.7 of the size."""
+    blocks: int = 4
+    """At most this many blocks of text."""
+    turned: float = 0
+    """The share of blocks at any angle. The rest are tilted a little."""
+    stacked: float = 0
+    other_scripts: float = 0
+    cropped: bool = False
+    """Whether text may run out of the picture."""
+
+
+class Renderer:
+    """Needs no files. Folders of fonts and of backgrounds, and a word list, make it richer."""
+
+    def __init__(
+        self,
+        style: Style,
+        fonts: Path | None = None,
+        backgrounds: Path | None = None,
+        words: Path | None = None,
+    ) -> None:
+        self.style = style
+        typefaces = Typefaces(fonts)
+        self._typesetter = Typesetter(typefaces, Phrases(words), style.other_scripts, style.stacked)
+        self._backdrops = Backdrops(typefaces, backgrounds)
+
+    def render(self, chance: Chance, name: str) -> Sample:
+        style = self.style
+        canvas = self._backdrops.draw(chance, style.height, style.width)
+        taken, mask = np.zeros((2, style.height, style.width), np.uint8)
+        words: list[TrueWord] = []
+        smallest = style.largest
+        for _ in range(chance.randint(1, style.blocks)):
+            # The geometric mean of two draws favours middling sizes.
+            size = chance.scale(style.smallest, style.largest)
+            if chance.happens(0.5):
+                size = (size * chance.scale(style.smallest, style.largest)) ** 0.5
+            if added := self._add_block(chance, size, canvas, taken, mask):
+                words += added
+                smallest = min(smallest, size)
+        if chance.happens(0.88):  # The rest stay as clean as a screenshot.
+            canvas = photograph(chance, relight(chance, canvas), min(3.5, smallest / 11))
+        return Sample(name, torch.from_numpy(canvas).permute(2, 0, 1), Truth(tuple(words), mask))
+
+    def _add_block(
+        self, chance: Chance, size: float, canvas: np.ndarray, taken: np.ndarray, mask: np.ndarray
+    ) -> list[TrueWord]:
+        drawn = next((s for s in _GLYPH_SIZES if s >= size), _GLYPH_SIZES[-1])
+        room = self.style.width / size
+        dense = size < 22 and chance.happens(0.3)
+        lines = chance.randint(4, 9) if dense else chance.choice([1, 1, 1, 2, 2, 3])
+        lines = max(1, min(lines, int(room / 2.5)))
+        width = min(room, 24) * chance.uniform(0.5 if dense else 0.1, 0.9)
+        lettering = self._typesetter.set(chance, drawn, lines, width)
+        if lettering is None:
+            return []
+        for _ in range(_PLACING_ATTEMPTS):
+            matrix = self._pose(chance, lettering, size / drawn)
+            outline = warp(quads_of([0, 0, *lettering.ink.shape[::-1]]), matrix)
+            inside = (outline >= 0).all() and (outline <= mask.shape[::-1]).all()
+            area = cv2.fillConvexPoly(np.zeros_like(taken), np.rint(outline).astype(np.int32), (1,))
+            if (inside or self.style.cropped) and area.any() and not (area & taken).any():
+                break
+        else:
+            return []
+        if chance.happens(0.7):
+            _panel(chance, canvas, taken, outline, size)
+        _letter(chance, canvas, mask, _lay(lettering.ink, matrix, size / drawn, mask), area, size)
+        taken |= area
+        return [word.warped(matrix) for word in lettering.words]
+
+    def _pose(self, chance: Chance, lettering: Lettering, scale: float) -> np.ndarray:
+        height, width = lettering.ink.shape
+        angle = chance.choice([0, chance.gauss(0, 0.03), chance.gauss(0, 0.1)])
+        if chance.happens(self.style.turned):
+            angle += chance.choice([chance.uniform(-1.6, 1.6)] * 4 + [-1.571, 1.571, 3.142])
+        view = np.diag([chance.choice([1, 1, chance.scale(0.6, 1.35)]), 1, 1.0])
+        if chance.happens(0.35):
+            view[0, 1] = chance.gauss(0, 0.12)
+            view[2, :2] = chance.uniform(-0.4, 0.4) / width, chance.uniform(-0.15, 0.15) / height
+        x, y = (chance.uniform(0.1, 0.9) * side for side in (self.style.width, self.style.height))
+        return shift(x, y) @ turn(angle, scale) @ view @ shift(-width / 2, -height / 2)
+
+
+@dataclass(frozen=True)
+class RenderedScenes:
+    """`count` scenes. Each depends only on the renderer, the seed and its index."""
+
+    renderer: Renderer
+    seed: str
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> Sample:
+        if not 0 <= index < self.count:
+            raise IndexError(index)
+        return self.renderer.render(Chance(f"{self.seed} {index}"), f"scene_{index:05d}")
+
+
+def _lay(ink: np.ndarray, matrix: np.ndarray, scale: float, like: np.ndarray) -> np.ndarray:
+    """The ink's coverage in the scene, blurred first by as much as shrinking needs."""
+    if scale < 0.9:
+        ink = cv2.GaussianBlur(ink, (0, 0), 0.35 / scale)
+    return cv2.warpPerspective(ink, on_pixel_centres(matrix), like.shape[::-1])
+
+
+def _panel(
+    chance: Chance, canvas: np.ndarray, taken: np.ndarray, outline: np.ndarray, size: float
+) -> None:
+    """A board behind the block, perhaps framed. It passes behind earlier blocks too."""
+    along, down = outline[1] - outline[0], outline[3] - outline[0]
+    along, down = (v / np.linalg.norm(v) * size * chance.scale(0.03, 3) for v in (along, down))
+    corners = np.rint(16 * (outline + [-along - down, along - down, along + down, down - along]))
+    board = canvas.copy()
+    cv2.fillPoly(board, [corners.astype(np.int32)], chance.colour().tolist(), cv2.LINE_AA, 4)
+    if chance.happens(0.35):
+        frame = max(1, round(size * chance.uniform(0.02, 0.14)))
+        colour = chance.colour().tolist()
+        cv2.polylines(board, [corners.astype(np.int32)], True, colour, frame, cv2.LINE_AA, 4)
+    opacity = chance.choice([1, 1, chance.uniform(0.7, 1)])
+    cv2.copyTo(cv2.addWeighted(board, opacity, canvas, 1 - opacity, 0), 1 - taken, canvas)
+
+
+def _letter(
+    chance: Chance,
+    canvas: np.ndarray,
+    mask: np.ndarray,
+    ink: np.ndarray,
+    area: np.ndarray,
+    size: float,
+) -> None:
+    """Paints the ink, with a shadow, outline or texture by chance, and marks it in the mask."""
+    x, y, width, height = cv2.boundingRect(area)
+    window = np.s_[y : y + height, x : x + width]
+    cover = ink[window].astype(np.float32) / 255
+    patch = canvas[window].astype(np.float32)
+    behind, spread = (v[:, 0] for v in cv2.meanStdDev(canvas[window], mask=area[window]))
+    contrast = min(100, chance.choice([18, 45, 70, 90]) + spread.mean())
+    colour = chance.colour_against(behind, contrast)
+
+    def paint(coverage: np.ndarray, shade: np.ndarray) -> None:
+        patch[:] += (shade - patch) * coverage[..., None]
+
+    if size > 14 and chance.happens(0.15):
+        offset = shift(*(chance.uniform(-0.08, 0.08) * size for _ in range(2)))
+        shadow = cv2.warpAffine(cover, offset[:2], (width, height))
+        shadow = cv2.GaussianBlur(shadow, (0, 0), size * chance.scale(0.005, 0.05))
+        paint(shadow * chance.uniform(0.5, 1), chance.colour_against(colour, 40) * 0.6)
+    if size > 14 and chance.happens(0.12):
+        reach = 2 * max(1, round(size * chance.uniform(0.015, 0.06))) + 1
+        rim = cv2.dilate(cover, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
+        paint(rim, chance.colour_against(colour, 70))
+        colour = behind if chance.happens(0.2) else colour
+    if chance.happens(0.25):
+        cells = round(chance.scale(2, 60))
+        colour = colour + smooth_noise(chance, height, width, cells, 1) * contrast / 4
+    paint(cover, colour)
+    canvas[window] = patch.clip(0, 255)
+    # Strokes thinner than a pixel never reach half coverage, yet they are strokes.
+    peak = cv2.dilate(cover, np.ones((3, 3), np.uint8))
+    mask[window] |= cover > np.maximum(0.2, 0.5 * peak)

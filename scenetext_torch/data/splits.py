@@ -1,0 +1,39 @@
+"""Which training photographs are held back for validation."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from importlib.resources import files
+
+from scenetext_torch.data.photographs import Photographs
+
+VALIDATION_ONE_IN = 4
+
+
+@dataclass(frozen=True)
+class Split:
+    training: Photographs
+    validation: Photographs
+
+
+def split_by_name(photographs: Photographs) -> Split:
+    """Holds back a quarter, in the order of a hash of their names, and always at least one."""
+    ranked = sorted(photographs.items, key=lambda item: zlib.crc32(item.name.encode()))
+    held = max(1, len(ranked) // VALIDATION_ONE_IN)
+    return Split(Photographs(tuple(ranked[held:])), Photographs(tuple(ranked[:held])))
+
+
+def split_icdar(photographs: Photographs) -> Split:
+    """One split for ICDAR 2003 and 2013, which label the same photographs under two names.
+
+    Reserved photographs are in neither part: they are scored as `icdar2013/holdout`, or they
+    stand in the 2003 test set too. Sets that have none of the listed names are split by name.
+    """
+    lists = json.loads(files(__package__).joinpath("icdar_split.json").read_text("utf-8"))
+    held, reserved = ({name.lower() for name in lists[key]} for key in ("validation", "reserved"))
+    usable = tuple(item for item in photographs.items if item.name.lower() not in reserved)
+    validation = tuple(item for item in usable if item.name.lower() in held)
+    if not validation:
+        return split_by_name(Photographs(usable))
+    training = tuple(item for item in usable if item.name.lower() not in held)
+    return Split(Photographs(training), Photographs(validation))

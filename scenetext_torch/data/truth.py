@@ -1,0 +1,53 @@
+"""What is known about an image."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+from torch import Tensor
+
+from scenetext_torch.geometry import warp
+
+BACKGROUND, TEXT, IGNORED = 0, 1, 2
+"""The values of a true mask."""
+
+
+@dataclass(frozen=True)
+class TrueWord:
+    quad: np.ndarray
+    """4×2 corners, clockwise. Upright words end at their exclusive right and bottom."""
+    text: str | None = None
+    ignored: bool = False
+    """Neither a hit nor a miss is counted here."""
+    characters: np.ndarray | None = None
+    """K×4×2 corners of the characters, in order, where the set has them."""
+    tight: bool = True
+    """False where the characters are cells that tile the word, and not boxes around the ink."""
+
+    def warped(self, matrix: np.ndarray) -> Self:
+        """The word under a 3×3 homography."""
+        characters = None if self.characters is None else warp(self.characters, matrix)
+        return replace(self, quad=warp(self.quad, matrix), characters=characters)
+
+
+@dataclass(frozen=True)
+class Truth:
+    words: tuple[TrueWord, ...]
+    mask: np.ndarray | None = None
+    """H×W bytes: `BACKGROUND`, `TEXT` or `IGNORED`."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    image: Tensor
+    """3×H×W bytes, in the frame of the labels."""
+    truth: Truth
+
+
+class Samples(Protocol):
+    """A data set, whose images are decoded or rendered when asked for."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> Sample: ...

@@ -1,0 +1,1 @@
+"""The character CRF, recovery, lines and words."""

@@ -1,0 +1,105 @@
+"""The edges of the detector's CRF: candidates within each other's influence (Pan et al., fig. 6)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from scenetext_torch.detection.candidates import Candidates, perpendicular
+from scenetext_torch.rows import Rows
+
+TWIN_OVERLAP = 0.6
+"""IoU. Scales and rounds propose one character many times, which would multiply its support."""
+
+
+@dataclass(frozen=True)
+class Pairs(Rows):
+    """E pairs of candidates, each listed once."""
+
+    first: Tensor
+    second: Tensor
+    offset: Tensor
+    """E×2: from the first centre to the second, along and across their text."""
+    shared: Tensor
+    """The share of the smaller box that lies in the other."""
+
+    @property
+    def edges(self) -> Tensor:
+        return torch.stack([self.first, self.second])
+
+
+@dataclass(frozen=True)
+class InfluenceField:
+    """A candidate's box, and a wedge on each side of it."""
+
+    widths: float = 4
+    """How far the wedges reach past the box."""
+    tilt: float = math.pi / 9
+    """The angle between a wedge's two sides."""
+
+    def reach(self, size: Tensor) -> Tensor:
+        """From the centre to the end of a wedge, for …×2 sizes."""
+        return (0.5 + self.widths) * size[..., 0]
+
+    @property
+    def slope(self) -> float:
+        return math.tan(self.tilt / 2)
+
+    def holds(self, size: Tensor, offset: Tensor) -> Tensor:
+        """Whether points lie in the fields of candidates of these sizes."""
+        along, across = offset.abs().unbind(-1)
+        return (along <= self.reach(size)) & (across <= (size[..., 1] / 2).maximum(self.slope * along))
+
+    @torch.no_grad()
+    def join(self, candidates: Candidates) -> Pairs:
+        """The pairs in which each centre lies in the other's field."""
+        size, centre, direction = candidates.size, candidates.centre, candidates.direction
+        reach = self.reach(size)
+        spread = (size[:, 1] / 2).maximum(self.slope * reach)
+        extent = direction.abs() * reach[:, None] + direction.abs().flip(1) * spread[:, None]
+        first, second = _near_pairs(candidates.image, centre, extent)
+
+        step = centre[second] - centre[first]
+        offsets = [_in_frame(step, direction[end]) for end in (first, second)]
+        mutual = self.holds(size[first], offsets[0]) & self.holds(size[second], offsets[1])
+        first, second, step = first[mutual], second[mutual], step[mutual]
+        agree = (direction[first] * direction[second]).sum(1, keepdim=True) >= 0
+        common = direction[first] + torch.where(agree, direction[second], -direction[second])
+        offset = _in_frame(step, torch.nn.functional.normalize(common))
+
+        sizes = torch.stack([size[first], size[second]])
+        overlap = (sizes.mean(0) - offset.abs()).clamp(min=0).minimum(sizes.amin(0)).prod(1)
+        return Pairs(first, second, offset, overlap / sizes.prod(2).amin(0))
+
+
+def without_twins(candidates: Candidates) -> Tensor:
+    """Which candidates to keep: of two that are nearly one box, the better recognised."""
+    pairs = InfluenceField(widths=0).join(candidates)
+    area, distance = (v.detach()[pairs.edges] for v in (candidates.size.prod(1), candidates.distance))
+    common = pairs.shared * area.amin(0)
+    twins = common > TWIN_OVERLAP * (area.sum(0) - common)
+    worse = torch.where(distance[0] > distance[1], pairs.first, pairs.second)
+    return torch.ones_like(candidates.image, dtype=torch.bool).index_fill(0, worse[twins], False)
+
+
+def _in_frame(step: Tensor, direction: Tensor) -> Tensor:
+    return torch.stack([(step * direction).sum(1), (step * perpendicular(direction)).sum(1)], 1)
+
+
+def _near_pairs(image: Tensor, centre: Tensor, extent: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pair whose lower centre lies in the upper one's window, of N×2 half-sides.
+
+    Centres are sorted by row, and only those in a window's own rows are compared with it.
+    """
+    top = image * 2**40 + (centre[:, 1] * 16).long()
+    top, order = top.sort(stable=True)
+    x, extent = centre[order, 0], extent[order]
+    rank = torch.arange(len(order), device=order.device)
+    counts = torch.searchsorted(top, top + (extent[:, 1] * 16).long() + 1, right=True) - rank - 1
+    upper = rank.repeat_interleave(counts)
+    starts = counts.cumsum(0) - counts - rank - 1
+    lower = torch.arange(len(upper), device=order.device) - starts.index_select(0, upper)
+    apart = (x.index_select(0, upper) - x.index_select(0, lower)).abs()
+    near = (apart <= extent[:, 0].index_select(0, upper)).nonzero()[:, 0]
+    return order[upper[near]], order[lower[near]]

@@ -1,0 +1,48 @@
+"""From characters to lines and words (Pan et al., section 2.5). Discrete, and on the host."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+BARS = frozenset("I1l")
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """K detected characters, line after line and each line in order."""
+
+    candidate: np.ndarray
+    """Each one's row among the candidates."""
+    line: np.ndarray
+    word: np.ndarray
+    """Labels that change wherever a new line, or word, starts."""
+
+
+def single_linkage(count: int, links: np.ndarray) -> np.ndarray:
+    """The cluster of each of `count` nodes. With a cut, single linkage is connected components."""
+    graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def runs(labels: np.ndarray) -> Iterator[slice]:
+    """The stretches of equal neighbouring labels."""
+    ends = [*np.flatnonzero(np.diff(labels)) + 1, len(labels)] if len(labels) else []
+    return map(slice, [0, *ends], ends)
+
+
+def relative_gaps(left: np.ndarray, right: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """The gap before each character, less its line's median gap, over the line's mean pitch.
+
+    Characters are in order. The first of a line gets infinity.
+    """
+    gaps = np.full(len(line), np.inf)
+    for run in runs(line):
+        if run.stop - run.start > 1:
+            between = left[run][1:] - np.maximum.accumulate(right[run])[:-1]
+            pitch = np.ptp(left[run] + right[run]) / (2 * len(between))
+            median = np.sort(between)[(len(between) - 1) // 2]
+            gaps[run.start + 1 : run.stop] = (between - median) / max(pitch, 1)
+    return gaps

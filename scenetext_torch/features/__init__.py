@@ -1,0 +1,1 @@
+"""Differentiable features of pixels and patches."""

@@ -1,0 +1,82 @@
+"""The context network: one small U-Net whose maps feed both CRFs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SMALL_TEXT = 10.0
+"""Words lower than this many pixels are marked for a second look."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Dense maps of B pictures, which are padded to H×W, a multiple of the network's stride."""
+
+    strokes: Tensor
+    """B×1×H×W logits of ink."""
+    marks: Tensor
+    """B×3×H/2×W/2 logits: the core of a word, the centre of a character, and small text."""
+    pose: Tensor
+    """B×3×H/4×W/4: cosine and sine of twice the word's angle, and log(its height / 24 pixels)."""
+    features: Tensor
+    """B×C×H/4×W/4."""
+
+
+def convolution(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    """Convolution, batch norm and ReLU."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class ContextNetwork(nn.Module):
+    """`widths` are the channels at strides 2, 4, 8 and so on, and `depths` the extra layers."""
+
+    def __init__(
+        self, widths: Sequence[int] = (16, 32, 48, 80, 112), depths: Sequence[int] = (1, 2, 2, 2)
+    ) -> None:
+        super().__init__()
+        self.stride = 2 ** len(widths)
+        self.channels = widths[1]
+        self.stem = convolution(3, widths[0], stride=2, kernel=4)
+        self.down = nn.ModuleList(
+            nn.Sequential(convolution(fine, coarse, 2), *(_Residual(coarse) for _ in range(depth)))
+            for (fine, coarse), depth in zip(pairwise(widths), depths, strict=True)
+        )
+        self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.up = nn.ModuleList(convolution(width, width) for width in widths[:-1])
+        self.fine_head = nn.Conv2d(widths[0], 4 + 3, 1)
+        self.pose_head = nn.Conv2d(widths[1], 3, 1)
+        assert self.fine_head.bias is not None
+        nn.init.constant_(self.fine_head.bias, -3)  # Little of a picture is text.
+
+    def forward(self, images: Tensor) -> Evidence:
+        """From B×3×H×W floats, 0 to 1."""
+        height, width = images.shape[2:]
+        padding = (0, -width % self.stride, 0, -height % self.stride)
+        if any(padding):
+            images = functional.pad(images, padding, mode="replicate")
+        levels = [self.stem((4 * images - 2).contiguous(memory_format=torch.channels_last))]
+        for stage in self.down:
+            levels.append(stage(levels[-1]))
+        for level in reversed(range(len(self.up))):
+            coarse = functional.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2)
+            levels[level] = self.up[level](coarse.add_(levels[level]))
+        fine = self.fine_head(levels[0])
+        strokes = functional.pixel_shuffle(fine[:, :4], 2)
+        return Evidence(strokes, fine[:, 4:], self.pose_head(levels[1]), levels[1])
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = convolution(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.body(features)

@@ -1,0 +1,63 @@
+"""Each region, padded to a square and scaled to a canonical size."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scenetext_torch.regions.pictures import Pictures
+from scenetext_torch.regions.regions import Regions
+
+
+@dataclass(frozen=True)
+class Frames:
+    """The square that each of N regions is seen through, in its picture's pixels."""
+
+    centre: Tensor
+    """N×2."""
+    axis: Tensor
+    """N×2: from the centre to the middle of the square's right side."""
+
+
+def sample_patches(pictures: Pictures, picture: Tensor, frames: Frames, size: int) -> Tensor:
+    """N×C×size×size bilinear samples of float pictures; past a border, its pixels repeat."""
+    channels = pictures.pixels.shape[1]
+    steps = (2 * torch.arange(size, device=picture.device) + 1) / size - 1
+    rows, columns = torch.meshgrid(steps, steps, indexing="ij")
+    basis = torch.stack([columns, rows, torch.ones_like(rows)], 2).flatten(0, 1)
+    down = torch.stack([-frames.axis[:, 1], frames.axis[:, 0]], 1)
+    affine = torch.stack([frames.axis, down, frames.centre], 1)
+
+    order = picture.argsort(stable=True)
+    counts = torch.bincount(picture, minlength=len(pictures)).tolist()
+    parts = [pictures.pixels.new_zeros(channels, 0, size * size)]
+    for index, maps in enumerate(affine[order].split(counts)):
+        if not len(maps):
+            continue
+        height, width = pictures.sizes[index]
+        maps = torch.stack([maps[..., 0] * (2 / width), maps[..., 1] * (2 / height)], 1)
+        maps[..., 2] -= 1
+        # Not a matrix product, which autocast would round to whole pixels and worse.
+        grid = maps[..., 2:].addcmul(maps[..., :1], basis[:, 0]).addcmul(maps[..., 1:2], basis[:, 1])
+        source = pictures[index][None]
+        grid = grid.transpose(1, 2)[None].to(source.dtype)
+        parts.append(functional.grid_sample(source, grid, "bilinear", "border", False)[0])
+    patches = torch.cat(parts, 1).transpose(0, 1)[order.argsort()]
+    return patches.unflatten(2, (size, size))
+
+
+def mask_patches(pictures: Pictures, regions: Regions, frames: Frames, size: int) -> Tensor:
+    """N×size×size: 1 in each cell that holds a member of the region or lies beside one."""
+    x, y = regions.coordinates(pictures)
+    reach = frames.axis * (size / 2) / frames.axis.square().sum(1, keepdim=True)
+    table = torch.cat([frames.centre - 0.5, reach], 1).T.contiguous()
+    centre_x, centre_y, cos, sin = (row.index_select(0, regions.region) for row in table)
+    x, y = x - centre_x, y - centre_y
+    column = (x * cos + y * sin + size / 2).clamp_(0, size - 1).int()
+    row = (y * cos - x * sin + size / 2).clamp_(0, size - 1).int()
+    cell = regions.region * (size + 2) ** 2 + ((row + 1) * (size + 2) + column + 1)
+    held = torch.zeros(len(regions), size + 2, size + 2, dtype=torch.bool, device=cell.device)
+    held.view(-1).index_fill_(0, cell, True)
+    held = held[:, 2:] | held[:, 1:-1] | held[:, :-2]
+    return (held[..., 2:] | held[..., 1:-1] | held[..., :-2]).float()

@@ -1,0 +1,129 @@
+"""How each word protocol matches one image's detections with its truth."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from scenetext_torch.data.truth import TrueWord
+from scenetext_torch.geometry import areas, boxes_of, intersections, share
+
+AREA_RECALL, AREA_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
+
+
+class Found(Protocol):
+    """A detected word, from any detector."""
+
+    @property
+    def quad(self) -> ArrayLike: ...
+
+    @property
+    def text(self) -> str | None: ...
+
+
+class Tally(NamedTuple):
+    """Credits and their denominators, to be summed over images."""
+
+    precision_credit: float
+    detections: float
+    recall_credit: float
+    truths: float
+
+
+def match_icdar2003(truth: Sequence[TrueWord], found: Sequence[Found]) -> Tally:
+    """Mean best match, as one vote per image. An image with no word at all has no vote."""
+    true_boxes, boxes, ignored, dropped = _boxes(truth, found)
+    true_boxes, boxes = true_boxes[~ignored], boxes[~dropped]
+    if not len(true_boxes) or not len(boxes):
+        return Tally(0, len(true_boxes) + len(boxes) > 0, 0, len(true_boxes) > 0)
+    low = np.minimum(true_boxes[:, None, :2], boxes[:, :2])
+    high = np.maximum(true_boxes[:, None, 2:], boxes[:, 2:])
+    match = share(intersections(true_boxes, boxes), (high - low).prod(-1))
+    return Tally(match.max(0).mean(), 1, match.max(1).mean(), 1)
+
+
+def match_areas(truth: Sequence[TrueWord], found: Sequence[Found], *, deteval: bool) -> Tally:
+    """One-to-one, split and merged matches. DetEval adds rules on touching, and rounds."""
+    true_boxes, boxes, ignored, dropped = _boxes(truth, found)
+    common = intersections(true_boxes, boxes)
+    recall, precision = share(common, areas(true_boxes)[:, None]), share(common, areas(boxes))
+    free_truth, free_found = ~ignored, ~dropped
+    touch = (common > 0) & free_truth[:, None] & free_found
+    truth_touches, found_touches = touch.sum(1), touch.sum(0)
+
+    def reaches(parts: np.ndarray, needed: float) -> bool:
+        total = sum(parts.tolist())
+        return (round(total, 4) if deteval else total) >= needed
+
+    fits = (recall >= AREA_RECALL) & (precision >= AREA_PRECISION)
+    single = fits & touch & (fits.sum(1) == 1)[:, None] & (fits.sum(0) == 1)
+    if deteval:
+        single &= (truth_touches == 1)[:, None] & (found_touches == 1)
+    free_truth, free_found = free_truth & ~single.any(1), free_found & ~single.any(0)
+    recall_credit = precision_credit = float(single.sum())
+
+    for row in np.flatnonzero(free_truth & ((truth_touches >= 2) | (not deteval))):
+        pieces = free_found & (precision[row] >= AREA_PRECISION)
+        if reaches(recall[row, pieces], AREA_RECALL):
+            credit = 1 if deteval and pieces.sum() == 1 else SPLIT_CREDIT
+            recall_credit += credit
+            precision_credit += credit * pieces.sum()
+            free_truth[row], free_found[pieces] = False, False
+
+    for column in np.flatnonzero(free_found & ((found_touches >= 2) | (not deteval))):
+        pieces = free_truth & (recall[:, column] >= AREA_RECALL)
+        if reaches(precision[pieces, column], AREA_PRECISION):
+            recall_credit += pieces.sum()
+            precision_credit += 1
+            free_truth[pieces] = False
+    return Tally(precision_credit, (~dropped).sum(), recall_credit, (~ignored).sum())
+
+
+def match_polygons(truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool) -> Tally:
+    """Each true word takes the first free detection with IoU over 0.5; `spelling` must agree."""
+    true_shapes, shapes = _polygons(truth), _polygons(found)
+    common = np.zeros((len(truth), len(found)))
+    rows, columns = shapely.STRtree(shapes).query(true_shapes)
+    common[rows, columns] = shapely.area(shapely.intersection(true_shapes[rows], shapes[columns]))
+    true_areas, found_areas = shapely.area(true_shapes), shapely.area(shapes)
+    ignored = np.array([word.ignored for word in truth], dtype=bool)
+    free = ~(share(common[ignored], found_areas) > 0.5).any(0)
+    counted = free.sum()
+    close = share(common, true_areas[:, None] + found_areas - common) > 0.5
+
+    hits = 0
+    for row in np.flatnonzero(~ignored):
+        for column in np.flatnonzero(close[row] & free):
+            if not spelling or (truth[row].text or "").lower() == (found[column].text or "").lower():
+                free[column] = False
+                hits += 1
+                break
+    return Tally(hits, counted, hits, (~ignored).sum())
+
+
+WORD_PROTOCOLS: dict[str, Callable[[Sequence[TrueWord], Sequence[Found]], Tally]] = {
+    "icdar2003": match_icdar2003,
+    "deteval": partial(match_areas, deteval=True),
+    "icdar2013": partial(match_areas, deteval=False),
+    "iou": partial(match_polygons, spelling=False),
+    "end_to_end": partial(match_polygons, spelling=True),
+}
+
+
+def _boxes(
+    truth: Sequence[TrueWord], found: Sequence[Found]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """True and found boxes, the truths to ignore, and the detections that lie on those."""
+    true_boxes = boxes_of([word.quad for word in truth])
+    boxes = boxes_of([np.asarray(word.quad) for word in found])
+    ignored = np.array([word.ignored for word in truth], dtype=bool)
+    inside = share(intersections(true_boxes[ignored], boxes), areas(boxes))
+    return true_boxes, boxes, ignored, (inside > AREA_PRECISION).any(0)
+
+
+def _polygons(words: Sequence[Found]) -> np.ndarray:
+    corners = np.array([word.quad for word in words], dtype=float).reshape(-1, 4, 2)
+    return shapely.make_valid(shapely.polygons(corners))

@@ -1,0 +1,145 @@
+"""What an extractor offers its users, whatever its context feature."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scenetext_torch.crf import Schedule
+from scenetext_torch.extraction.colours import HYPOTHESES
+from scenetext_torch.extraction.features import (
+    PAIRWISE_FEATURES,
+    UNARY_FEATURES,
+    CropFeatures,
+    measure,
+)
+from scenetext_torch.extraction.potentials import SuperpixelPotentials
+from scenetext_torch.features.colour_edges import colour_edges
+from scenetext_torch.features.gabor import gabor_stroke_width
+from scenetext_torch.features.strip import Strip
+from scenetext_torch.images import ImageLike, read_image, resize, to_unit
+from scenetext_torch.models.model import Model, as_images
+from scenetext_torch.regions.pictures import Pictures
+from scenetext_torch.regions.watershed import Superpixels
+
+_BATCH_PIXELS = {"cpu": 150_000}
+"""Of crops in one pass: about what stays in a processor's cache. Other devices take more."""
+
+
+@dataclass(frozen=True)
+class ExtractorSettings:
+    lowest: int = 48
+    """Lower crops are enlarged towards this height, at most three times, for finer superpixels."""
+    most_pixels: int = 250_000
+    """Larger crops are shrunk to this many pixels."""
+    steepest: float = 0.3
+    """Lower values leave more of a stroke's blurred rim as superpixels of its own."""
+    strip_height: int = 32
+    """Stroke width and context are measured with the crop at this height."""
+    unary: tuple[str, ...] = UNARY_FEATURES
+    pairwise: tuple[str, ...] = PAIRWISE_FEATURES
+    inference: Schedule = field(default_factory=lambda: Schedule(8, 0.3, temperature=0.0))
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A batch of crops, cut into superpixels and measured."""
+
+    pictures: Pictures
+    strength: Tensor
+    """P: the edge map."""
+    maps: Tensor
+    """P×2: stroke width and context."""
+    superpixels: Superpixels
+    features: CropFeatures
+
+    def paint(self, values: Tensor, sizes: Sequence[Sequence[int]]) -> list[Tensor]:
+        """N values of superpixels, as one 1×H×W picture of a given size for each crop."""
+        flat = Pictures(values[self.superpixels.regions.region, None], self.pictures.sizes)
+        return [resize(flat[index], *size) for index, size in enumerate(sizes)]
+
+
+class Extractor(Model):
+    """A subclass supplies `context_map`."""
+
+    extraction: ExtractorSettings
+    superpixel_potentials: SuperpixelPotentials
+
+    def context_map(self, pictures: Pictures, strip: Strip) -> Pictures:
+        """sh at each pixel of the crops. The strip holds their brightness."""
+        raise NotImplementedError
+
+    def extract(self, crops: ImageLike | Iterable[ImageLike]) -> list[np.ndarray]:
+        """For each crop of a word, H×W booleans that are true on its strokes."""
+        masks = []
+        for batch in self._batches(map(read_image, as_images(crops))):
+            with self.predicting():
+                masks += self.masks(self.cut(batch), [crop.shape[1:] for crop in batch])
+        return masks
+
+    def masks(self, cut: Cut, sizes: Sequence[Sequence[int]]) -> list[np.ndarray]:
+        """Each crop's labelling under its hypothesis of least energy, at a given size."""
+        text = under_least_energy(*self.label(cut.features), cut.features.crop)
+        return [(picture[0] > 0.5).cpu().numpy() for picture in cut.paint(text.float(), sizes)]
+
+    def cut(self, crops: Sequence[Tensor]) -> Cut:
+        """Superpixels and their features (fig. 1 of the paper), from 3×H×W crops."""
+        pictures = self.working_pictures(crops)
+        strength = colour_edges(pictures)
+        superpixels = Superpixels.of(pictures, strength, self.extraction.steepest)
+        strip = brightness_strip(pictures, self.extraction.strip_height)
+        widths = strip.spread(gabor_stroke_width(strip.image), pictures.sizes)
+        maps = torch.cat([widths.pixels, self.context_map(pictures, strip).pixels], 1)
+        return Cut(pictures, strength, maps, superpixels, measure(pictures, superpixels, strength, maps))
+
+    @torch.no_grad()
+    def label(self, features: CropFeatures) -> tuple[Tensor, Tensor]:
+        """Under each hypothesis, the likeliest labels (3×N) and their energies (3×B)."""
+        graphs = self.superpixel_potentials(features)
+        labels = self.extraction.inference(graphs).log_odds > 0
+        return labels.view(HYPOTHESES, -1), -graphs.score(labels).view(HYPOTHESES, -1)
+
+    def stroke_marginals(self, crops: Sequence[Tensor]) -> list[Tensor]:
+        """For each 3×H×W crop, 1×H×W probabilities, differentiable in the pixels and θ."""
+        with self.full_precision():
+            cut = self.cut(crops)
+            schedule = replace(self.extraction.inference, temperature=1)
+            text = schedule(self.superpixel_potentials(cut.features)).nodes[:, 1]
+            energies = self.label(cut.features)[1]
+            text = under_least_energy(text.view(HYPOTHESES, -1), energies, cut.features.crop)
+            return cut.paint(text, [crop.shape[1:] for crop in crops])
+
+    def working_pictures(self, crops: Sequence[Tensor]) -> Pictures:
+        settings, scaled = self.extraction, []
+        for crop in crops:
+            height, width = crop.shape[1:]
+            scale = min(max(1, settings.lowest / height), 3)
+            scale = min(scale, (settings.most_pixels / (height * width)) ** 0.5)
+            size = max(1, round(height * scale)), max(1, round(width * scale))
+            scaled.append(to_unit(resize(crop, *size).to(self.device)))
+        return Pictures.of(scaled)
+
+    def _batches(self, crops: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+        batch, pixels = [], 0
+        for crop in crops:
+            batch.append(crop)
+            pixels += crop[0].numel() + self.extraction.lowest**2
+            if pixels >= _BATCH_PIXELS.get(self.device.type, 4_000_000):
+                yield batch
+                batch, pixels = [], 0
+        if batch:
+            yield batch
+
+
+def brightness_strip(pictures: Pictures, height: int) -> Strip:
+    """The crops' brightness, each with zero mean and unit deviation."""
+    grey = pictures.grey()
+    crops = [grey[index].detach() for index in range(len(grey))]
+    return Strip.of([(c - c.mean()) / (c.std(correction=0) + 0.01) for c in crops], height)
+
+
+def under_least_energy(values: Tensor, energies: Tensor, crop: Tensor) -> Tensor:
+    """Of 3×N values, those under each crop's hypothesis of least energy."""
+    return values.gather(0, energies.argmin(0)[crop][None])[0]

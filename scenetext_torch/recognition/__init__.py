@@ -1,0 +1,1 @@
+"""Letters and confidence for character candidates."""

@@ -1,0 +1,1 @@
+"""Proposing regions, and pooling over them."""

@@ -1,0 +1,95 @@
+"""What a detector found in one image."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from torch import Tensor
+
+from scenetext_torch.results.drawing import draw_scene
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom; the last two are exclusive."""
+Quad = tuple[tuple[int, int], ...]
+"""Four corners, clockwise from the text's top left."""
+
+
+@dataclass(frozen=True)
+class Character:
+    text: str
+    confidence: float
+    box: Box
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"text": self.text, "confidence": round(self.confidence, 4), "box": list(self.box)}
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    confidence: float
+    box: Box
+    quad: Quad
+    characters: tuple[Character, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "text": self.text,
+            "confidence": round(self.confidence, 4),
+            **_place(self),
+            "characters": [character.to_dict() for character in self.characters],
+        }
+
+
+@dataclass(frozen=True)
+class Line:
+    box: Box
+    quad: Quad
+    words: tuple[Word, ...]
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"text": self.text, **_place(self), "words": [word.to_dict() for word in self.words]}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Lines in reading order, in the pixels of the image as a viewer shows it."""
+
+    image: str | None
+    """The file's path, if the image came from one."""
+    width: int
+    height: int
+    lines: tuple[Line, ...] = ()
+    mask: np.ndarray | None = field(default=None, repr=False, compare=False)
+    """H×W booleans, true on the strokes of text, where masks were asked for."""
+    error: str | None = None
+    """Why the image could not be read. Only `stream` gives such scenes."""
+    source: str | Tensor | None = field(default=None, repr=False, compare=False)
+    """What `draw` paints on: the file, which is read again, or the pixels."""
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(word for line in self.lines for word in line.words)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        if self.error is not None:
+            return {"image": self.image, "error": self.error}
+        lines = [line.to_dict() for line in self.lines]
+        return {"image": self.image, "width": self.width, "height": self.height, "lines": lines}
+
+    def draw(self) -> Image.Image:
+        """The image, with lines in red, words in blue, characters in green and each word's text."""
+        return draw_scene(self)
+
+
+def _place(item: Word | Line) -> dict[str, Any]:
+    return {"box": list(item.box), "quad": [list(corner) for corner in item.quad]}

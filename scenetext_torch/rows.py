@@ -1,0 +1,30 @@
+"""Frozen dataclasses of tensors that behave as the rows of one table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Every field of a subclass is a tensor, and all share their first dimension."""
+
+    def _columns(self) -> list[Tensor]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def __len__(self) -> int:
+        return len(self._columns()[0])
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return type(self)(*(column[rows] for column in self._columns()))
+
+    def to(self, device: torch.device | str) -> Self:
+        return type(self)(*(column.to(device) for column in self._columns()))
+
+    @classmethod
+    def join(cls, tables: Sequence[Self]) -> Self:
+        columns = zip(*(table._columns() for table in tables), strict=True)
+        return cls(*(torch.cat(parts) for parts in columns))

@@ -1,0 +1,93 @@
+"""The data that a config names."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from torch.utils.data import DataLoader, Dataset
+
+from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
+from scenetext_torch.data.sets import BOX_PROTOCOLS, DATA_SETS
+from scenetext_torch.data.truth import Sample, Samples
+from scenetext_torch.errors import InputError
+from scenetext_torch.models.settings import override
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Data:
+    config: Mapping[str, Any]
+    seed: int = 0
+    _parts: dict[str, Samples] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.config["name"] not in ("rendered", *DATA_SETS):
+            raise InputError(f"there is no data set {self.config['name']!r}")
+
+    @property
+    def protocols(self) -> tuple[str, ...]:
+        """The word protocols that fit. The first one chooses the best checkpoint."""
+        name = self.config["name"]
+        return BOX_PROTOCOLS if name == "rendered" else DATA_SETS[name].protocols
+
+    def part(self, name: str) -> Samples:
+        """`training`, `validation` or `test`."""
+        if name not in self._parts:
+            self._parts[name] = self._read(name)
+        return self._parts[name]
+
+    def _read(self, name: str) -> Samples:
+        if name not in ("training", "validation", "test"):
+            raise InputError(f"split must be training, validation or test, not {name!r}")
+        config = self.config
+        samples: Samples
+        if config["name"] == "rendered":
+            # Only the scenes to train on change with the seed.
+            seed = f"{name} {self.seed if name == 'training' else ''}"
+            samples = RenderedScenes(renderer(config), seed, config[f"{name}_scenes"])
+        else:
+            data_set, root = DATA_SETS[config["name"]], Path(str(config["root"])).expanduser()
+            samples = data_set.test(root) if name == "test" else getattr(data_set.training(root), name)
+        if not len(samples):
+            raise InputError(f"the {name} part of {config['name']} has no images")
+        return samples
+
+    def loader(
+        self, samples: Samples, work: Callable[[Sample], Item], batch_size: int | None = None
+    ) -> DataLoader[Item | InputError]:
+        """Lists of `work(sample)`, done in workers. Pass each list through `checked`."""
+        size, workers = batch_size or self.config["batch_size"], self.config["workers"]
+        if size < 1 or workers < 0:
+            raise InputError("data.batch_size must be at least 1, and data.workers at least 0")
+        return DataLoader(_Worked(samples, work), size, num_workers=workers, collate_fn=list)
+
+
+def checked(batch: list[Item | InputError]) -> Iterator[Item]:
+    """Raises a worker's error here, where its message is not buried in a traceback."""
+    for item in batch:
+        if isinstance(item, InputError):
+            raise item
+        yield item
+
+
+def renderer(config: Mapping[str, Any]) -> Renderer:
+    paths = (config[key] for key in ("fonts", "backgrounds", "words"))
+    style = override(Style(), config["style"])
+    return Renderer(style, *(Path(path).expanduser() if path else None for path in paths))
+
+
+@dataclass(frozen=True)
+class _Worked(Dataset[Item | InputError], Generic[Item]):
+    samples: Samples
+    work: Callable[[Sample], Item]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Item | InputError:
+        try:
+            return self.work(self.samples[index])
+        except InputError as error:
+            return error

@@ -1,0 +1,51 @@
+"""Fits Pan et al.'s recogniser to rendered glyphs."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+import torch
+from sklearn.ensemble import RandomForestClassifier
+from torch import Tensor
+
+from scenetext_torch.data.rendering.chance import Chance
+from scenetext_torch.recognition.hog_recogniser import ALPHABET, HogRecogniser, describe, to_bytes
+from scenetext_torch.regions.pictures import Pictures
+
+_HEIGHTS = 14, 48
+"""Glyphs are shrunk to heights in this range, at which the detector meets most characters."""
+
+
+def glyph_features(glyphs: Iterable[np.ndarray], chance: Chance) -> Tensor:
+    """The HOG of grey, dark-on-bright glyphs."""
+    pictures, boxes = [], []
+    for glyph in glyphs:
+        x, y, width, height = cv2.boundingRect((glyph < 128).astype(np.uint8))
+        scale = min(1, chance.scale(*_HEIGHTS) / max(1, height))
+        padded = cv2.copyMakeBorder(glyph, *[16] * 4, cv2.BORDER_CONSTANT, value=(255,))
+        small = cv2.resize(padded, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        pictures.append(torch.from_numpy(cv2.GaussianBlur(small, (0, 0), 0.6))[None] / 255)
+        boxes.append([(side + 16) * scale for side in (x, y, x + width, y + height)])
+    index = torch.arange(len(boxes))
+    return describe(Pictures.of(pictures), index, torch.tensor(boxes), index < 0)
+
+
+def fit_recogniser(
+    recogniser: HogRecogniser, features: list[Tensor], trees: int, dimensions: int, seed: int
+) -> None:
+    """From the HOG of each class's glyphs, in the alphabet's order."""
+    assert len(features) == len(ALPHABET)
+    every = torch.cat(features)
+    classes = np.arange(len(features)).repeat([len(part) for part in features])
+    forest = RandomForestClassifier(
+        trees, max_depth=24, min_samples_leaf=2, n_jobs=torch.get_num_threads(), random_state=seed
+    )
+    recogniser.forest.adopt(forest.fit(to_bytes(every).numpy(), classes))
+
+    mean = every.mean(0)
+    basis = torch.linalg.eigh(torch.cov(every.T)).eigenvectors[:, -dimensions:].flip(1)
+    most = max(map(len, features))
+    # A class with fewer examples repeats some, which changes no distance.
+    examples = (torch.stack([part[torch.arange(most) % len(part)] for part in features]) - mean) @ basis
+    steps = examples.abs().amax((0, 1)).clamp(min=1e-6) / 127
+    recogniser.store(mean=mean, basis=basis, steps=steps, examples=(examples / steps).round())

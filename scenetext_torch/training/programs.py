@@ -1,0 +1,88 @@
+"""The two Hydra programs. They import torch only once the overrides have been accepted."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from scenetext_torch.errors import InputError
+
+_INSTALLED_CONFIGS = "pkg://scenetext_torch.configs"
+
+
+def train(configs: str = _INSTALLED_CONFIGS) -> None:
+    _launch(configs, "train", _train)
+
+
+def evaluate(configs: str = _INSTALLED_CONFIGS) -> None:
+    _launch(configs, "evaluate", _evaluate)
+
+
+def _launch(configs: str, name: str, run: Callable[[DictConfig], None]) -> None:
+    def job(config: DictConfig) -> None:
+        _quieten_lightning()
+        try:
+            run(config)
+        except (InputError, OmegaConfBaseException, OSError) as error:
+            sys.exit(f"{name}: {error}")
+
+    hydra.main(configs, name, version_base="1.3")(job)()
+
+
+def _train(config: DictConfig) -> None:
+    from scenetext_torch.training.runs import run_training
+
+    if config.resume:
+        config = _resumed(config)
+    run_training(_plain(config), _folder(config))
+
+
+def _evaluate(config: DictConfig) -> None:
+    from scenetext_torch.training.runs import run_evaluation
+
+    run_evaluation(_plain(config), _folder(config))
+
+
+def _resumed(config: DictConfig) -> DictConfig:
+    """The interrupted run's own config, with the values that this call overrides."""
+    from scenetext_torch.models.checkpoint import locate, read
+
+    path = locate(config.resume)
+    saved = read(path).get("hyper_parameters", {}).get("config")
+    if saved is None:
+        raise InputError(f"{path} holds no training state; start from it with init= instead")
+    resumed = DictConfig({**saved, "run_dir": str(path.parent)})
+    for override in HydraConfig.get().overrides.task:
+        key = override.partition("=")[0].lstrip("+")
+        if key not in HydraConfig.get().runtime.choices:
+            OmegaConf.update(resumed, key, OmegaConf.select(config, key), force_add=True)
+    return resumed
+
+
+def _plain(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+
+
+def _folder(config: DictConfig) -> Path:
+    hydra_config = HydraConfig.get()
+    if hydra_config.mode == RunMode.MULTIRUN:
+        return Path(hydra_config.runtime.output_dir)
+    return Path(str(config.run_dir)).expanduser()
+
+
+def _quieten_lightning() -> None:
+    """Its notices and advice concern set-ups that these programs have already chosen."""
+    import pytorch_lightning  # noqa: F401 (it sets its loggers' levels when imported)
+
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in ("does not have many workers", "exists and is not empty", "LeafSpec"):
+        warnings.filterwarnings("ignore", f".*{message}")

@@ -1,0 +1,132 @@
+"""Learns the weights of Pan et al.'s detector."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from scenetext_torch.crf import Schedule, likelihood_loss, marginal_loss
+from scenetext_torch.data.glyphs import read_glyphs
+from scenetext_torch.data.rendering.chance import Chance
+from scenetext_torch.data.truth import Sample, Truth
+from scenetext_torch.metrics import WordScore
+from scenetext_torch.models.checkpoint import load
+from scenetext_torch.models.detector import Pool, Prepared
+from scenetext_torch.models.swt_crf import SwtCrf
+from scenetext_torch.training.evaluation import score_words
+from scenetext_torch.training.fit_recogniser import fit_recogniser, glyph_features
+from scenetext_torch.training.graphs import LabelledGraphs
+from scenetext_torch.training.task import Task
+from scenetext_torch.training.thresholds import fit_decisions
+
+
+@dataclass
+class Example:
+    """An image's candidates. Only the recovered ones depend on the weights."""
+
+    truth: Truth
+    size: tuple[int, int]
+    pool: Pool | None
+    """Kept only where recovery needs the pixels."""
+    first: LabelledGraphs
+    last: LabelledGraphs
+    """The first and the last round of inference."""
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, model: SwtCrf, prepared: Prepared, truth: Truth) -> "Example":
+        pool = model.propose([prepared])
+        graph = LabelledGraphs.of(pool.candidates, truth, model.settings.influence)
+        kept = pool if model.settings.rounds > 1 else None
+        return cls(Truth(truth.words), prepared.size, kept, graph, graph)
+
+    @torch.no_grad()
+    def recover(self, model: SwtCrf) -> None:
+        if self.pool is not None:
+            candidates = model.settle(self.pool, None)[0].candidates
+            self.last = LabelledGraphs.of(candidates, self.truth, model.settings.influence)
+
+
+def graph_losses(
+    model: SwtCrf, graphs: LabelledGraphs, recipe: dict[str, Any], schedule: Schedule
+) -> Tensor:
+    field = model.potentials(graphs.candidates, graphs.pairs, graphs.images).field
+    if recipe["loss"] == "likelihood":
+        return likelihood_loss(field, graphs.matches.label, schedule)
+    return marginal_loss(field, graphs.matches.label, schedule, recipe["text_weight"])
+
+
+@dataclass(frozen=True)
+class _Prepare:
+    model: SwtCrf
+
+    def __call__(self, sample: Sample) -> tuple[Prepared, Truth]:
+        return self.model.prepare(sample.image), sample.truth
+
+
+class SwtTask(Task):
+    model: SwtCrf
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__(config)
+        self.score = WordScore(self.data.protocols[0])
+        self._training: list[Example] = []
+        self._validation: list[Example] = []
+
+    def fit_features(self) -> None:
+        recipe, seed = self.recipe["recogniser"], self.data.seed
+        if recipe["glyphs"] is None:
+            self.model.recogniser.load_state_dict(load(SwtCrf.name).recogniser.state_dict())
+            return
+        chance = Chance(seed)
+        features = [glyph_features(part, chance) for part in read_glyphs(Path(recipe["glyphs"]))]
+        fit_recogniser(self.model.recogniser, features, recipe["trees"], recipe["dimensions"], seed)
+
+    def on_fit_start(self) -> None:
+        prepare = _Prepare(SwtCrf(self.model.settings))
+        self._training, self._validation = (
+            [Example.of(self.model, *item) for item in self.examples(part, prepare)]
+            for part in ("training", "validation")
+        )
+
+    def train_dataloader(self) -> DataLoader[int]:
+        return self.indices(len(self.data.part("training")), shuffle=True)
+
+    def val_dataloader(self) -> DataLoader[int]:
+        return self.indices(len(self._validation), shuffle=False)
+
+    def training_step(self, batch: list[int]) -> Tensor:
+        examples = [self._training[index] for index in batch]
+        recovered = [example.last for example in examples if example.last is not example.first]
+        graphs = LabelledGraphs.join([example.first for example in examples] + recovered)
+        losses = graph_losses(self.model, graphs, self.recipe, self.schedule)
+        return self.report(losses, graphs.image_weights)
+
+    def on_validation_epoch_start(self) -> None:
+        self._fit_decisions()
+        done = self.current_epoch + 1
+        due = done % self.recipe["recover_every"] == 0 and done != self.trainer.max_epochs
+        # Validation always recovers afresh, so that its F is that of prediction.
+        for example in self._validation + (self._training if due else []):
+            example.recover(self.model)
+
+    def validation_step(self, batch: list[int]) -> None:
+        examples = [self._validation[index] for index in batch]
+        graphs = LabelledGraphs.join([example.last for example in examples])
+        verdict = self.model.judge(graphs.candidates, graphs.images, graphs.pairs)
+        found = self.model.lines(verdict, [example.size for example in examples])
+        score_words(self.score, found, (example.truth.words for example in examples))
+
+    def on_validation_epoch_end(self) -> None:
+        self.log_validation(self.score)
+
+    def draw(self, sample: Sample, path: Path) -> None:
+        self.model.predict([sample.image])[0].draw().save(path)
+
+    def _fit_decisions(self) -> None:
+        """Every round cuts with the same thresholds, so all rounds' scores set them."""
+        graphs = [graph for example in self._training for graph in (example.first, example.last)]
+        fit_decisions(self.model, LabelledGraphs.join(graphs))

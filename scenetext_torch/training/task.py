@@ -1,0 +1,84 @@
+"""What the Lightning modules of all models share."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from scenetext_torch.crf import LOSSES, Schedule
+from scenetext_torch.data.truth import Sample
+from scenetext_torch.errors import InputError
+from scenetext_torch.models.checkpoint import HEADER, build, header
+from scenetext_torch.models.settings import override
+from scenetext_torch.training.data import Data, Item, checked
+
+VALIDATION_F = "validation_f"
+
+
+class Task(pl.LightningModule):
+    """Trains `self.model`. `config` is a run's whole config, in plain values."""
+
+    model: Any
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        self.model = build(config["model"]["name"], config["model"]["settings"])
+        self.recipe = config["model"]["training"]
+        self.data = Data(config["data"], config["seed"])
+        self.schedule = override(Schedule(), self.recipe["propagation"])
+        if self.recipe["loss"] not in LOSSES:
+            raise InputError(f"the loss must be one of {list(LOSSES)}, not {self.recipe['loss']!r}")
+
+    def fit_features(self) -> None:
+        """Fits the parts that are not learned by gradient, or takes the shipped model's."""
+        raise NotImplementedError
+
+    def draw(self, sample: Sample, path: Path) -> None:
+        """Saves a picture of the model's result."""
+        raise NotImplementedError
+
+    def examples(self, part: str, work: Callable[[Sample], Item]) -> Iterator[Item]:
+        """`work` on each sample of a part of the data, with a progress bar."""
+        loader = self.data.loader(self.data.part(part), work, batch_size=1)
+        quiet = self.trainer.progress_bar_callback is None
+        for batch in tqdm(loader, f"Preparing {part} images", leave=False, disable=quiet):
+            yield from checked(batch)
+
+    def indices(self, count: int, *, shuffle: bool) -> DataLoader[int]:
+        """Batches of indices into examples that the task keeps."""
+        items: Any = range(count)
+        return DataLoader(items, self.recipe["batch_size"], shuffle, collate_fn=list)
+
+    def report(self, losses: Tensor, weights: Tensor) -> Tensor:
+        """Logs the weighted mean of per-graph losses, and returns it."""
+        loss = (losses * weights).mean()
+        if not loss.isfinite():
+            raise InputError(
+                f"the loss is {loss.item()} at step {self.global_step}, so training has stopped; "
+                "try a lower model.training.learning_rate"
+            )
+        self.log("loss", loss, prog_bar=True, on_epoch=True, on_step=False, batch_size=len(losses))
+        # A negative loss marks a graph on which propagation found the wrong fixed point.
+        negative = (losses < -1e-2).sum().float()
+        self.log("negative_losses", negative, on_epoch=True, on_step=False, reduce_fx="sum")
+        return loss
+
+    def log_validation(self, score: Any) -> None:
+        self.log(VALIDATION_F, score.compute()["f"].float(), prog_bar=True)
+        self.log_dict({f"weights/{name}": value for name, value in self.model.named_weights().items()})
+        score.reset()
+
+    def configure_optimizers(self) -> Any:
+        optimizer = torch.optim.Adam(self.parameters(), self.recipe["learning_rate"])
+        steps = max(1, self.trainer.estimated_stepping_batches)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: max(0, 1 - step / steps))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[HEADER] = header(self.model)
