@@ -8,11 +8,11 @@ training:
   loss: marginal   # or likelihood
   text_weight: 3   # in the marginal loss: one missed letter breaks a word
   propagation: {iterations: 10, damping: 0.5}
-  epochs: 12
+  epochs: 10
   batch_size: 16
   learning_rate: 0.08
   gradient_clip: 1
-  recover_every: 4  # epochs
+  recover_every: 3  # epochs
   recogniser:
     glyphs: null    # the Chars74K folder, to refit it; null takes the shipped one
     trees: 32

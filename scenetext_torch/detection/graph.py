@@ -37,6 +37,8 @@ class InfluenceField:
     """How far the wedges reach past the box."""
     tilt: float = math.pi / 9
     """The angle between a wedge's two sides."""
+    height_ratio: float = 0.5
+    """Unless they overlap, two candidates whose heights differ by more have no influence."""
 
     def reach(self, size: Tensor) -> Tensor:
         """From the centre to the end of a wedge, for …×2 sizes."""
@@ -70,7 +72,8 @@ class InfluenceField:
 
         sizes = torch.stack([size[first], size[second]])
         overlap = (sizes.mean(0) - offset.abs()).clamp(min=0).minimum(sizes.amin(0)).prod(1)
-        return Pairs(first, second, offset, overlap / sizes.prod(2).amin(0))
+        alike = sizes[..., 1].amin(0) > self.height_ratio * sizes[..., 1].amax(0)
+        return Pairs(first, second, offset, overlap / sizes.prod(2).amin(0))[alike | (overlap > 0)]
 
 
 def without_twins(candidates: Candidates) -> Tensor:

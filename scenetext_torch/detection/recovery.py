@@ -13,7 +13,7 @@ GATE = 3.0
 """A pixel of text lies within this many standard deviations of a character's colour."""
 _STRIP = 0.25
 """The background's colours come from strips this share of the height, above and below the box."""
-_LEAST_DEVIATION = 25.0
+_LEAST_DEVIATION = 15.0
 """In grey levels. Without a floor, a flat background would give all blurred rims to the text."""
 
 

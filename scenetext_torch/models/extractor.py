@@ -30,13 +30,11 @@ _BATCH_PIXELS = {"cpu": 150_000}
 
 @dataclass(frozen=True)
 class ExtractorSettings:
-    lowest: int = 48
-    """Lower crops are enlarged towards this height, at most three times, for finer superpixels."""
     most_pixels: int = 250_000
     """Larger crops are shrunk to this many pixels."""
     steepest: float = 0.3
     """Lower values leave more of a stroke's blurred rim as superpixels of its own."""
-    strip_height: int = 32
+    strip_height: int = 40
     """Stroke width and context are measured with the crop at this height."""
     unary: tuple[str, ...] = UNARY_FEATURES
     pairwise: tuple[str, ...] = PAIRWISE_FEATURES
@@ -115,8 +113,7 @@ class Extractor(Model):
         settings, scaled = self.extraction, []
         for crop in crops:
             height, width = crop.shape[1:]
-            scale = min(max(1, settings.lowest / height), 3)
-            scale = min(scale, (settings.most_pixels / (height * width)) ** 0.5)
+            scale = min(1, (settings.most_pixels / (height * width)) ** 0.5)
             size = max(1, round(height * scale)), max(1, round(width * scale))
             scaled.append(to_unit(resize(crop, *size).to(self.device)))
         return Pictures.of(scaled)
@@ -125,7 +122,7 @@ class Extractor(Model):
         batch, pixels = [], 0
         for crop in crops:
             batch.append(crop)
-            pixels += crop[0].numel() + self.extraction.lowest**2
+            pixels += crop[0].numel() + self.extraction.strip_height**2
             if pixels >= _BATCH_PIXELS.get(self.device.type, 4_000_000):
                 yield batch
                 batch, pixels = [], 0

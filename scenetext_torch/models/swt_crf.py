@@ -19,7 +19,7 @@ from scenetext_torch.images import to_host_bytes, to_unit
 from scenetext_torch.models.detector import Detector, Pool, Prepared
 from scenetext_torch.models.extractor import Extractor
 from scenetext_torch.models.model import Output, check_batch
-from scenetext_torch.recognition.hog_recogniser import ALPHABET, HogRecogniser, describe
+from scenetext_torch.recognition.hog_recogniser import ALPHABET, HogRecogniser, describe, faintness
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.proposals import Outlines, Proposals, Proposer
 from scenetext_torch.regions.regions import Regions
@@ -30,7 +30,7 @@ _NEUTRAL = {
     "size_tolerance": 0.2,
     "stroke_tolerance": 0.5,
     "confidence_sharpness": 10.0,
-    "confidence_midpoint": 0.4,
+    "confidence_midpoint": 0.6,
 }
 
 
@@ -183,9 +183,10 @@ class SwtCrf(Detector):
     def _recognise(self, views: Views, proposals: Sequence[Proposals]) -> Pool:
         regions = Regions.join([part.regions for part in proposals], views.pictures).to(self.device)
         outlines = Outlines.join([part.outlines for part in proposals]).to(self.device)
-        hog = describe(views.grey, regions.picture, outlines.box, outlines.bright, regions)
+        hog = describe(views.grey, regions.picture, outlines.box, outlines.contrast > 0, regions)
         letter, distance = self.recogniser(hog)
         step, (low, high) = views.step[regions.picture], outlines.box.split(2, 1)
+        height = (high - low)[:, 1] * 2 ** (regions.picture % self.settings.scales)
         candidates = Candidates(
             image=views.image[regions.picture],
             centre=(low + high) / 2 * step,
@@ -194,6 +195,6 @@ class SwtCrf(Detector):
             colour=regions.pool(views.pictures.pixels),
             log_stroke_width=(outlines.stroke_width * step[:, 0]).log(),
             letter=letter,
-            distance=distance,
+            distance=distance.hypot(faintness(outlines.contrast, height)),
         )
         return Pool(views, regions, candidates)

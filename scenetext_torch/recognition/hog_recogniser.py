@@ -16,6 +16,8 @@ ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase
 CANONICAL_SIZE = 24
 PADDING = 1.2
 """The side of a candidate's square over the longer side of its box."""
+_FAINT = 100.0
+"""Chosen on ICDAR 2003's training set, where 30 to 300 do about as well."""
 _BYTE_SCALE = 400
 """Few HOG entries pass 255/400, and those are clipped for the forest."""
 
@@ -30,6 +32,15 @@ def describe(
     patches = sample_patches(grey, picture, wider, CANONICAL_SIZE + 2)[:, 0]
     masks = None if regions is None else mask_patches(grey, regions, frames, CANONICAL_SIZE)
     return hierarchical_hog(patches * (1 - 2 * bright.to(patches.dtype))[:, None, None], masks)
+
+
+def faintness(contrast: Tensor, height: Tensor) -> Tensor:
+    """One more entry of the descriptor, from 0 to 1. The examples, being crisp, have 0.
+
+    Normalising a HOG hides how little evidence a faint or tiny candidate has; this restores it.
+    `contrast` is in grey levels, and `height` in pixels of the finest view.
+    """
+    return (_FAINT / (_FAINT + contrast.abs() * height)).sqrt()
 
 
 def to_bytes(hog: Tensor) -> Tensor:

@@ -25,8 +25,8 @@ class Outlines(Rows):
     box: Tensor
     """N×4."""
     stroke_width: Tensor
-    bright: Tensor
-    """Whether the region is brighter than its surround."""
+    contrast: Tensor
+    """In grey levels: positive where the region is brighter than its surround."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Proposals:
 
     @classmethod
     def of(cls, parts: Sequence[tuple[Segments, Shapes]]) -> Self:
-        columns = ((shapes.box, shapes.stroke_width, shapes.contrast > 0) for _, shapes in parts)
+        columns = ((shapes.box, shapes.stroke_width, shapes.contrast) for _, shapes in parts)
         outlines = Outlines.join([Outlines(*map(torch.from_numpy, part)) for part in columns])
         return cls(Segments.join([segments for segments, _ in parts]).regions(), outlines)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -9,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.data.sets import BOX_PROTOCOLS, DATA_SETS
+from scenetext_torch.data.splits import Split
 from scenetext_torch.data.truth import Sample, Samples
 from scenetext_torch.errors import InputError
 from scenetext_torch.models.settings import override
@@ -38,6 +40,14 @@ class Data:
             self._parts[name] = self._read(name)
         return self._parts[name]
 
+    @property
+    def _root(self) -> Path:
+        return Path(str(self.config["root"])).expanduser()
+
+    @cached_property
+    def _split(self) -> Split:
+        return DATA_SETS[self.config["name"]].training(self._root)
+
     def _read(self, name: str) -> Samples:
         if name not in ("training", "validation", "test"):
             raise InputError(f"split must be training, validation or test, not {name!r}")
@@ -47,9 +57,10 @@ class Data:
             # Only the scenes to train on change with the seed.
             seed = f"{name} {self.seed if name == 'training' else ''}"
             samples = RenderedScenes(renderer(config), seed, config[f"{name}_scenes"])
+        elif name == "test":
+            samples = DATA_SETS[config["name"]].test(self._root)
         else:
-            data_set, root = DATA_SETS[config["name"]], Path(str(config["root"])).expanduser()
-            samples = data_set.test(root) if name == "test" else getattr(data_set.training(root), name)
+            samples = getattr(self._split, name)
         if not len(samples):
             raise InputError(f"the {name} part of {config['name']} has no images")
         return samples

@@ -11,8 +11,12 @@ from scenetext_torch.training.graphs import LabelledGraphs
 from scenetext_torch.training.matching import NOTHING
 
 
-RECALL_WEIGHT = 2.0
+RECALL_WEIGHT = 4.0
 """β² of the F that τ maximises: a missed letter breaks a word, and a false one seldom does."""
+LINK_ODDS = 0.4
+"""One false link spoils a line, while other links make up for most missed ones."""
+BREAK_ODDS = 2.0
+"""A missed break spoils two words, and a false one spoils one."""
 
 
 def best_cut(scores: Tensor, merit: Callable[[Tensor], Tensor]) -> Tensor:
@@ -23,9 +27,12 @@ def best_cut(scores: Tensor, merit: Callable[[Tensor], Tensor]) -> Tensor:
     return (scores[best] + below[best]) / 2
 
 
-def least_error_cut(scores: Tensor, positive: Tensor, weights: Tensor) -> Tensor | None:
-    """The cut that misjudges the least weight, or None if nothing is positive."""
-    gains = torch.where(positive, weights, -weights)
+def least_error_cut(scores: Tensor, positive: Tensor, weights: Tensor, odds: float) -> Tensor | None:
+    """The cut that misjudges the least weight, or None if nothing is positive.
+
+    Missing a positive costs `odds` times as much as accepting a negative.
+    """
+    gains = torch.where(positive, odds * weights, -weights)
     return best_cut(scores, lambda order: gains[order].cumsum(0)) if positive.any() else None
 
 
@@ -69,14 +76,14 @@ def fit_decisions(model: SwtCrf, graphs: LabelledGraphs) -> None:
     first, second = matches.line[edges]
     judged = model.choose(verdict, None)[edges].all(0) & (compatibility > 0.5)
     judged &= (first != NOTHING) | (second != NOTHING)
-    cut = least_error_cut(compatibility[judged], (first == second)[judged], weights[edges[0, judged]])
+    cut = least_error_cut(compatibility[judged], (first == second)[judged], weights[edges[0, judged]], LINK_ODDS)
     _keep(decisions.link, cut)
 
     lines, gaps = model.chain(verdict, None)
     rows, gap = (torch.from_numpy(v).to(model.device) for v in (lines.candidate, gaps[1:]))
     before, after = matches.word[rows[:-1]], matches.word[rows[1:]]
     judged = gap.isfinite() & (before != NOTHING) & (after != NOTHING)
-    cut = least_error_cut(gap[judged], (before != after)[judged], weights[rows[1:]][judged])
+    cut = least_error_cut(gap[judged], (before != after)[judged], weights[rows[1:]][judged], BREAK_ODDS)
     _keep(decisions.word_gap, cut)
 
 
