@@ -10,7 +10,7 @@ import torch
 from scenetext_torch.data.rendering import Renderer
 from scenetext_torch.data.rendering.camera import photograph, relight
 from scenetext_torch.data.rendering.chance import Chance
-from scenetext_torch.data.truth import Sample, Truth
+from scenetext_torch.data.truth import Sample, Samples, Truth
 from scenetext_torch.geometry import on_pixel_centres, shift, turn
 from scenetext_torch.images import to_host_bytes
 
@@ -20,7 +20,7 @@ class MixedCrops:
     """`count` crops of the renderer's size. Each depends only on the seed and its index."""
 
     renderer: Renderer
-    real: Sequence[tuple[float, Sequence[Sample]]]
+    real: Sequence[tuple[float, Samples]]
     """Each real set's share of the crops, and its samples. The rest are rendered."""
     seed: str
     count: int
@@ -35,7 +35,7 @@ class MixedCrops:
         draw = chance.random()
         for share, samples in self.real:
             if (draw := draw - share) < 0:
-                return self._crop(chance, chance.choice(samples))
+                return self._crop(chance, samples[chance.randrange(len(samples))])
         return self.renderer.render(chance, f"crop_{index}")
 
     def _crop(self, chance: Chance, sample: Sample) -> Sample:

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 from torch import Tensor
 
-from scenetext_torch.geometry import warp
+from scenetext_torch.geometry import boxes_of, warp
 
 BACKGROUND, TEXT, IGNORED = 0, 1, 2
 """The values of a true mask."""
@@ -23,6 +23,10 @@ class TrueWord:
     """K×4×2 corners of the characters, in order, where the set has them."""
     tight: bool = True
     """False where the characters are cells that tile the word, and not boxes around the ink."""
+
+    @property
+    def box(self) -> np.ndarray:
+        return boxes_of(self.quad)[0]
 
     def warped(self, matrix: np.ndarray) -> Self:
         """The word under a 3×3 homography."""

@@ -1,4 +1,4 @@
-"""Turns grouped characters into lines of words, in reading order."""
+"""Turns grouped characters into lines of words, in reading order. Points are complex numbers."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,9 @@ from scenetext_torch.results.scene import Box, Character, Line, Quad, Word
 
 MARGIN = 0.03
 """People draw a word's box about this share of its height outside the strokes (ICDAR 2003)."""
+_LEVEL = 1.12
+"""A rectangle is left level unless that makes it this many times as large."""
+_DIRECTION_PRIOR = 3.0
 
 
 def assemble(
@@ -33,15 +36,16 @@ def assemble(
         )
     ]
 
+    of_words = confidence if grouping.confidence is None else grouping.confidence
     lines: list[list[Line]] = [[] for _ in sizes]
     for line in runs(grouping.line):
-        along, limit = direction[line].mean(0), limits[line.start]
+        along, limit = direction[line], limits[line.start]
         words = []
         for run in runs(grouping.word[line]):
             members = tuple(characters[line][run])
-            place = _enclose(quads[line][run], along, limit)
+            place = _enclose(quads[line][run], along[run], limit)
             text = "".join(character.text for character in members)
-            words.append(Word(text, float(confidence[line][run].mean()), *place, members))
+            words.append(Word(text, float(of_words[line][run].mean()), *place, members))
         lines[image[line.start]].append(Line(*_enclose(quads[line], along, limit), tuple(words)))
     return [reading_order(found) for found in lines]
 
@@ -62,15 +66,37 @@ def _side_by_side(first: Box, second: Box) -> bool:
     return apart < min(first[3] - first[1], second[3] - second[1])
 
 
-def _enclose(quads: np.ndarray, along: np.ndarray, limit: np.ndarray) -> tuple[Box, Quad]:
-    """The rectangle in a direction around some quads, with a margin, and its upright box."""
-    x, y = along / max(np.hypot(*along), 1e-6)
-    frame = np.array([[x, y], [-y, x]])
-    points = quads.reshape(-1, 2) @ frame.T
-    low, high = points.min(0), points.max(0)
-    margin = MARGIN * (high[1] - low[1])
-    (left, top), (right, bottom) = low - margin, high + margin
-    rectangle = np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ frame
-    corners = np.rint(rectangle).clip(0, limit).astype(int)
-    box = *corners.min(0).tolist(), *corners.max(0).tolist()
-    return box, tuple(map(tuple, corners.tolist()))
+def _enclose(quads: np.ndarray, directions: np.ndarray, limit: np.ndarray) -> tuple[Box, Quad]:
+    """The upright box around some characters, and the rectangle along them, each with a margin."""
+    points, along = quads.reshape(-1, 2) @ [1, 1j], directions.sum(0) @ [1, 1j]
+    along = along / abs(along) if along else 1
+    if along.imag and len(quads) > 2:
+        along = _fitted(points / along) * along
+    upright = 1j ** round(np.angle(along) / (np.pi / 2))
+    (low, high), (level_low, level_high) = _extent(points / along), _extent(points / upright)
+    margin = MARGIN * (high - low).imag * (1 + 1j)
+    if _area(level_high - level_low) <= _LEVEL * _area(high - low):
+        along, low, high = upright, level_low, level_high
+    low, high = low - margin, high + margin
+    quad = along * np.array([low, complex(high.real, low.imag), high, complex(low.real, high.imag)])
+    low, high = _extent(points)
+    corners = np.append(quad, [low - margin, high + margin]).view(float).reshape(-1, 2)
+    *four, start, stop = map(tuple, np.rint(corners).clip(0, limit).astype(int).tolist())
+    return (*start, *stop), tuple(four)
+
+
+def _fitted(corners: np.ndarray) -> complex:
+    """The turn that fits a long row of characters better than their own directions do."""
+    centres = corners.reshape(-1, 4).mean(1)
+    centres -= centres.mean()
+    doubt = _DIRECTION_PRIOR * np.ptp(corners.imag) ** 2
+    return np.exp(1j * np.arctan2(centres.real @ centres.imag, centres.real @ centres.real + doubt))
+
+
+def _extent(points: np.ndarray) -> tuple[complex, complex]:
+    x, y = points.real, points.imag
+    return complex(x.min(), y.min()), complex(x.max(), y.max())
+
+
+def _area(diagonal: complex) -> float:
+    return diagonal.real * diagonal.imag

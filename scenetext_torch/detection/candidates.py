@@ -29,6 +29,11 @@ class Candidates(Rows):
     """d of eq. 1: how unlike that class the candidate is."""
 
     @property
+    def reach(self) -> Tensor:
+        """N×2: the size that each one's influence field is drawn for."""
+        return self.size
+
+    @property
     def quads(self) -> Tensor:
         """N×4×2 corners, clockwise from the text's top left."""
         along = self.direction * self.size[:, :1] / 2

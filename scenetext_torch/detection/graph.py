@@ -56,7 +56,7 @@ class InfluenceField:
     @torch.no_grad()
     def join(self, candidates: Candidates) -> Pairs:
         """The pairs in which each centre lies in the other's field."""
-        size, centre, direction = candidates.size, candidates.centre, candidates.direction
+        size, centre, direction = candidates.reach, candidates.centre, candidates.direction
         reach = self.reach(size)
         spread = (size[:, 1] / 2).maximum(self.slope * reach)
         extent = direction.abs() * reach[:, None] + direction.abs().flip(1) * spread[:, None]
@@ -70,9 +70,10 @@ class InfluenceField:
         common = direction[first] + torch.where(agree, direction[second], -direction[second])
         offset = _in_frame(step, torch.nn.functional.normalize(common))
 
-        sizes = torch.stack([size[first], size[second]])
+        sizes = torch.stack([candidates.size[first], candidates.size[second]])
+        heights = torch.stack([size[first, 1], size[second, 1]])
         overlap = (sizes.mean(0) - offset.abs()).clamp(min=0).minimum(sizes.amin(0)).prod(1)
-        alike = sizes[..., 1].amin(0) > self.height_ratio * sizes[..., 1].amax(0)
+        alike = heights.amin(0) > self.height_ratio * heights.amax(0)
         return Pairs(first, second, offset, overlap / sizes.prod(2).amin(0))[alike | (overlap > 0)]
 
 

@@ -19,6 +19,12 @@ class Grouping:
     line: np.ndarray
     word: np.ndarray
     """Labels that change wherever a new line, or word, starts."""
+    confidence: np.ndarray | None = None
+    """That of each one's word, where it is not the mean of its characters'."""
+
+    def __getitem__(self, keep: np.ndarray) -> "Grouping":
+        confidence = None if self.confidence is None else self.confidence[keep]
+        return Grouping(self.candidate[keep], self.line[keep], self.word[keep], confidence)
 
 
 def single_linkage(count: int, links: np.ndarray) -> np.ndarray:

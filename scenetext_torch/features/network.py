@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+TYPICAL_HEIGHT = 24.0
 SMALL_TEXT = 10.0
 """Words lower than this many pixels are marked for a second look."""
 
@@ -25,14 +27,36 @@ class Evidence:
     features: Tensor
     """B×C×H/4×W/4."""
 
+    def unbind(self) -> list["Evidence"]:
+        """Each picture's maps, as a batch of one."""
+        parts = (maps.split(1) for maps in (self.strokes, self.marks, self.pose, self.features))
+        return [Evidence(*maps) for maps in zip(*parts, strict=True)]
 
-def convolution(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    @staticmethod
+    def join(parts: Sequence["Evidence"]) -> "Evidence":
+        columns = zip(*((p.strokes, p.marks, p.pose, p.features) for p in parts), strict=True)
+        return Evidence(*map(torch.cat, columns))
+
+
+class Convolution(nn.Sequential):
     """Convolution, batch norm and ReLU."""
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+
+    def __init__(
+        self, inputs: int, outputs: int, stride: int = 1, kernel: int = 3, padding: int = 1
+    ) -> None:
+        convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
+        super().__init__(convolution, nn.BatchNorm2d(outputs))
+
+    def forward(self, input: Tensor) -> Tensor:
+        convolution: Any = self[0]
+        norm: Any = self[1]
+        if norm.training and input[:, 0].numel() > 1:
+            return norm(convolution(input)).relu_()
+        # With fixed statistics the norm folds into the weights, which saves a pass over the maps.
+        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight = convolution.weight * gain[:, None, None, None]
+        bias = norm.bias - norm.running_mean * gain
+        return functional.conv2d(input, weight, bias, convolution.stride, convolution.padding).relu_()
 
 
 class ContextNetwork(nn.Module):
@@ -44,13 +68,13 @@ class ContextNetwork(nn.Module):
         super().__init__()
         self.stride = 2 ** len(widths)
         self.channels = widths[1]
-        self.stem = convolution(3, widths[0], stride=2, kernel=4)
+        self.stem = Convolution(3, widths[0], stride=2, kernel=4)
         self.down = nn.ModuleList(
-            nn.Sequential(convolution(fine, coarse, 2), *(_Residual(coarse) for _ in range(depth)))
+            nn.Sequential(Convolution(fine, coarse, 2), *(_Residual(coarse) for _ in range(depth)))
             for (fine, coarse), depth in zip(pairwise(widths), depths, strict=True)
         )
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.up = nn.ModuleList(convolution(width, width) for width in widths[:-1])
+        self.up = nn.ModuleList(Convolution(width, width) for width in widths[:-1])
         self.fine_head = nn.Conv2d(widths[0], 4 + 3, 1)
         self.pose_head = nn.Conv2d(widths[1], 3, 1)
         assert self.fine_head.bias is not None
@@ -76,7 +100,7 @@ class ContextNetwork(nn.Module):
 class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.body = convolution(width, width)
+        self.body = Convolution(width, width)
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.body(features)

@@ -20,31 +20,28 @@ class Frames:
     """N×2: from the centre to the middle of the square's right side."""
 
 
-def sample_patches(pictures: Pictures, picture: Tensor, frames: Frames, size: int) -> Tensor:
-    """N×C×size×size bilinear samples of float pictures; past a border, its pixels repeat."""
-    channels = pictures.pixels.shape[1]
-    steps = (2 * torch.arange(size, device=picture.device) + 1) / size - 1
-    rows, columns = torch.meshgrid(steps, steps, indexing="ij")
-    basis = torch.stack([columns, rows, torch.ones_like(rows)], 2).flatten(0, 1)
-    down = torch.stack([-frames.axis[:, 1], frames.axis[:, 0]], 1)
-    affine = torch.stack([frames.axis, down, frames.centre], 1)
-
+def sample_points(pictures: Pictures, picture: Tensor, points: Tensor) -> Tensor:
+    """N×C×K bilinear samples of float pictures at N×K×2 points; past a border, pixels repeat."""
     order = picture.argsort(stable=True)
     counts = torch.bincount(picture, minlength=len(pictures)).tolist()
-    parts = [pictures.pixels.new_zeros(channels, 0, size * size)]
-    for index, maps in enumerate(affine[order].split(counts)):
-        if not len(maps):
-            continue
-        height, width = pictures.sizes[index]
-        maps = torch.stack([maps[..., 0] * (2 / width), maps[..., 1] * (2 / height)], 1)
-        maps[..., 2] -= 1
-        # Not a matrix product, which autocast would round to whole pixels and worse.
-        grid = maps[..., 2:].addcmul(maps[..., :1], basis[:, 0]).addcmul(maps[..., 1:2], basis[:, 1])
-        source = pictures[index][None]
-        grid = grid.transpose(1, 2)[None].to(source.dtype)
-        parts.append(functional.grid_sample(source, grid, "bilinear", "border", False)[0])
-    patches = torch.cat(parts, 1).transpose(0, 1)[order.argsort()]
-    return patches.unflatten(2, (size, size))
+    sides = points.new_tensor(pictures.sizes).flip(1)[picture[order], None]
+    grids = points.index_select(0, order).mul_(2 / sides).sub_(1).to(pictures.pixels.dtype)
+    parts = [pictures.pixels.new_zeros(pictures.pixels.shape[1], 0, points.shape[1])]
+    for index, grid in enumerate(grids.split(counts)):
+        if len(grid):
+            source = pictures[index][None]
+            parts.append(functional.grid_sample(source, grid[None], "bilinear", "border", False)[0])
+    return torch.cat(parts, 1).transpose(0, 1).index_select(0, order.argsort())
+
+
+def sample_patches(pictures: Pictures, picture: Tensor, frames: Frames, size: int) -> Tensor:
+    """N×C×size×size samples of float pictures."""
+    steps = (2 * torch.arange(size, device=picture.device) + 1) / size - 1
+    rows, columns = torch.meshgrid(steps, steps, indexing="ij")
+    basis = torch.stack([columns, rows, torch.ones_like(rows)]).flatten(1).to(frames.axis)
+    down = torch.stack([-frames.axis[:, 1], frames.axis[:, 0]], 1)
+    points = torch.stack([frames.axis, down, frames.centre], 2) @ basis
+    return sample_points(pictures, picture, points.transpose(1, 2)).unflatten(2, (size, size))
 
 
 def mask_patches(pictures: Pictures, regions: Regions, frames: Frames, size: int) -> Tensor:

@@ -9,13 +9,16 @@ import shapely
 from numpy.typing import ArrayLike
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.geometry import areas, boxes_of, intersections, share
+from scenetext_torch.geometry import areas, intersections, share
 
 AREA_RECALL, AREA_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
 
 
 class Found(Protocol):
     """A detected word, from any detector."""
+
+    @property
+    def box(self) -> ArrayLike: ...
 
     @property
     def quad(self) -> ArrayLike: ...
@@ -83,7 +86,17 @@ def match_areas(truth: Sequence[TrueWord], found: Sequence[Found], *, deteval: b
 
 
 def match_polygons(truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool) -> Tally:
-    """Each true word takes the first free detection with IoU over 0.5; `spelling` must agree."""
+    right, counted = judge_polygons(truth, found, spelling=spelling)
+    return Tally(right.sum(), counted.sum(), right.sum(), sum(not word.ignored for word in truth))
+
+
+def judge_polygons(
+    truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which detections are right, and which are counted at all.
+
+    Each true word takes the first free detection with IoU over 0.5 and, with `spelling`, its text.
+    """
     true_shapes, shapes = _polygons(truth), _polygons(found)
     common = np.zeros((len(truth), len(found)))
     rows, columns = shapely.STRtree(shapes).query(true_shapes)
@@ -91,17 +104,15 @@ def match_polygons(truth: Sequence[TrueWord], found: Sequence[Found], *, spellin
     true_areas, found_areas = shapely.area(true_shapes), shapely.area(shapes)
     ignored = np.array([word.ignored for word in truth], dtype=bool)
     free = ~(share(common[ignored], found_areas) > 0.5).any(0)
-    counted = free.sum()
+    counted = free.copy()
     close = share(common, true_areas[:, None] + found_areas - common) > 0.5
 
-    hits = 0
     for row in np.flatnonzero(~ignored):
         for column in np.flatnonzero(close[row] & free):
             if not spelling or (truth[row].text or "").lower() == (found[column].text or "").lower():
                 free[column] = False
-                hits += 1
                 break
-    return Tally(hits, counted, hits, (~ignored).sum())
+    return counted & ~free, counted
 
 
 WORD_PROTOCOLS: dict[str, Callable[[Sequence[TrueWord], Sequence[Found]], Tally]] = {
@@ -117,8 +128,9 @@ def _boxes(
     truth: Sequence[TrueWord], found: Sequence[Found]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """True and found boxes, the truths to ignore, and the detections that lie on those."""
-    true_boxes = boxes_of([word.quad for word in truth])
-    boxes = boxes_of([np.asarray(word.quad) for word in found])
+    true_boxes, boxes = (
+        np.array([word.box for word in words], dtype=float).reshape(-1, 4) for words in (truth, found)
+    )
     ignored = np.array([word.ignored for word in truth], dtype=bool)
     inside = share(intersections(true_boxes[ignored], boxes), areas(boxes))
     return true_boxes, boxes, ignored, (inside > AREA_PRECISION).any(0)

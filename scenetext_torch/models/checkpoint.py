@@ -19,6 +19,7 @@ import torch
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing
+from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.models.model import Model
 from scenetext_torch.models.settings import override
 from scenetext_torch.models.superpixel_crf import SuperpixelCrf
@@ -27,7 +28,7 @@ from scenetext_torch.models.swt_crf import SwtCrf
 FORMAT = 1
 HEADER = "scenetext_torch"
 PREFIX = "model."
-MODELS: dict[str, type[SwtCrf | SuperpixelCrf]] = {m.name: m for m in (SwtCrf, SuperpixelCrf)}
+MODELS: dict[str, Any] = {model.name: model for model in (ContextCrf, SwtCrf, SuperpixelCrf)}
 DEFAULT_MODEL = "swt_crf"
 DEFAULT_EXTRACTOR = "superpixel_crf"
 SHIPPED = Path(__file__).parent / "weights"

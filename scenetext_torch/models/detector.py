@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -25,6 +26,9 @@ from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import View, Views
 from scenetext_torch.results import Line, Scene
 
+Found = TypeVar("Found", bound=Candidates)
+Judged = TypeVar("Judged", bound=Verdict)
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -41,30 +45,30 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Pool:
+class Pool(Generic[Found]):
     """A batch's candidates, and their pixels."""
 
     views: Views
     regions: Regions
-    candidates: Candidates
+    candidates: Found
 
-    def thinned(self) -> "Pool":
+    def thinned(self) -> "Pool[Found]":
         keep = without_twins(self.candidates)
         return Pool(self.views, self.regions[keep], self.candidates[keep])
 
+    def text_map(self, marginals: Tensor, shape: Sequence[int]) -> Tensor:
+        """B×1×H×W for a batch of that shape: the likeliest candidate's marginal at each pixel."""
+        maps = self.regions.paint(marginals, self.views.pictures)
+        return self.views.merge(maps, shape[0], shape[2], shape[3])
 
-class Detector(Model):
-    """A subclass supplies the stages: `prepare`, `infer` and `group`."""
 
-    alphabet: str
+class Detector(Model, Generic[Judged]):
+    """A subclass supplies the stages: `prepare`, `infer` and `lines`."""
 
     def prepare(self, image: Tensor) -> Prepared:
         raise NotImplementedError
 
-    def infer(self, batch: Sequence[Prepared], threshold: float | None) -> Verdict:
-        raise NotImplementedError
-
-    def group(self, verdict: Verdict, threshold: float | None) -> Grouping:
+    def infer(self, batch: Sequence[Prepared], threshold: float | None) -> Judged:
         raise NotImplementedError
 
     def extractor(self) -> Extractor:
@@ -133,11 +137,9 @@ class Detector(Model):
             return self.lines(self.infer(batch, threshold), [p.size for p in batch], threshold)
 
     def lines(
-        self, verdict: Verdict, sizes: Sequence[tuple[int, int]], threshold: float | None = None
+        self, verdict: Judged, sizes: Sequence[tuple[int, int]], threshold: float | None = None
     ) -> list[tuple[Line, ...]]:
-        confidence = verdict.log_odds.sigmoid().cpu().numpy()
-        grouping = self.group(verdict, threshold)
-        return assemble(verdict.candidates.to("cpu"), confidence, grouping, self.alphabet, sizes)
+        raise NotImplementedError
 
     def _open(self, source: ImageLike) -> Prepared | InputError:
         try:

@@ -24,6 +24,8 @@ from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.proposals import Outlines, Proposals, Proposer
 from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import View, Views
+from scenetext_torch.results import Line
+from scenetext_torch.detection.assembly import assemble
 
 # Each is of the size of what it scales; the other weights start at 1.
 _NEUTRAL = {
@@ -52,11 +54,10 @@ class SwtSettings:
     """Drop lines of nothing but I, 1 and l."""
 
 
-class SwtCrf(Detector):
+class SwtCrf(Detector[Verdict]):
     name = "swt_crf"
     Settings = SwtSettings
     settings: SwtSettings
-    alphabet = ALPHABET
 
     def __init__(self, settings: SwtSettings | None = None) -> None:
         super().__init__()
@@ -72,8 +73,7 @@ class SwtCrf(Detector):
             pool = self.propose([self.prepare(image) for image in to_unit(batch)])
             pool, verdict = self.settle(pool, None)
             marginals = replace(self.settings.inference, temperature=1)(verdict.potentials.field)
-            maps = pool.regions.paint(marginals.nodes[:, 1], pool.views.pictures)
-            return Output(pool.views.merge(maps, len(batch), *batch.shape[2:]))
+            return Output(pool.text_map(marginals.nodes[:, 1], batch.shape))
 
     def prepare(self, image: Tensor) -> Prepared:
         views = [View.of(image, min(2, self.settings.working_side / max(image.shape[1:])))]
@@ -170,7 +170,14 @@ class SwtCrf(Detector):
             letter = verdict.candidates.letter.cpu().numpy()[lines.candidate]
             bar = np.isin(letter, [ALPHABET.index(bar) for bar in BARS])
             keep &= np.isin(lines.line, lines.line[~bar])
-        return Grouping(lines.candidate[keep], lines.line[keep], word[keep])
+        return replace(lines, word=word)[keep]
+
+    def lines(
+        self, verdict: Verdict, sizes: Sequence[tuple[int, int]], threshold: float | None = None
+    ) -> list[tuple[Line, ...]]:
+        confidence = verdict.log_odds.sigmoid().cpu().numpy()
+        grouping = self.group(verdict, threshold)
+        return assemble(verdict.candidates.to("cpu"), confidence, grouping, ALPHABET, sizes)
 
     def extractor(self) -> Extractor:
         from scenetext_torch.models.checkpoint import shipped_extractor

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import ConcatDataset, DataLoader, Dataset
 
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.data.sets import BOX_PROTOCOLS, DATA_SETS
@@ -16,6 +16,7 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.models.settings import override
 
 Item = TypeVar("Item")
+_KEPT_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,26 @@ class Data:
     _parts: dict[str, Samples] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.config["name"] not in ("rendered", *DATA_SETS):
+        if self.config["name"] not in ("rendered", "mixture", *DATA_SETS):
             raise InputError(f"there is no data set {self.config['name']!r}")
 
     @property
     def protocols(self) -> tuple[str, ...]:
         """The word protocols that fit. The first one chooses the best checkpoint."""
         name = self.config["name"]
-        return BOX_PROTOCOLS if name == "rendered" else DATA_SETS[name].protocols
+        if name in DATA_SETS:
+            return DATA_SETS[name].protocols
+        return BOX_PROTOCOLS if name == "rendered" else ("iou",)
+
+    def real_sets(self) -> list[tuple[float, Samples]]:
+        """The training images of each set, with its share of crops. The rest are rendered."""
+        if self.config["name"] != "mixture":
+            return [(0.5, Kept(self.part("training")))]
+        shares = self.config["shares"].items()
+        return [(share, Kept(self._member(name).part("training"))) for name, share in shares]
+
+    def _member(self, name: str) -> "Data":
+        return Data({"name": name, "root": self._root / name})
 
     def part(self, name: str) -> Samples:
         """`training`, `validation` or `test`."""
@@ -57,6 +70,11 @@ class Data:
             # Only the scenes to train on change with the seed.
             seed = f"{name} {self.seed if name == 'training' else ''}"
             samples = RenderedScenes(renderer(config), seed, config[f"{name}_scenes"])
+        elif config["name"] == "mixture":
+            if name != "validation":
+                raise InputError("data=mixture can only be scored with split=validation")
+            parts: list[Any] = [self._member(member).part(name) for member in config["validate_on"]]
+            samples = ConcatDataset(parts)
         elif name == "test":
             samples = DATA_SETS[config["name"]].test(self._root)
         else:
@@ -73,6 +91,25 @@ class Data:
         if size < 1 or workers < 0:
             raise InputError("data.batch_size must be at least 1, and data.workers at least 0")
         return DataLoader(_Worked(samples, work), size, num_workers=workers, collate_fn=list)
+
+
+class Kept:
+    """Samples that stay in memory once they have been read, as far as `_KEPT_BYTES` allows."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples, self._bytes = samples, 0
+        self._kept: dict[int, Sample] = {}
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: int) -> Sample:
+        if index in self._kept:
+            return self._kept[index]
+        sample = self._samples[index]
+        if self._bytes < _KEPT_BYTES:
+            self._kept[index], self._bytes = sample, self._bytes + sample.image.numel()
+        return sample
 
 
 def checked(batch: list[Item | InputError]) -> Iterator[Item]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord, Truth
-from scenetext_torch.features.network import SMALL_TEXT, Evidence
+from scenetext_torch.features.network import SMALL_TEXT, TYPICAL_HEIGHT, Evidence
 
 _LEGIBLE = 5.0
 """Below this height in pixels, only the mark of small text is asked for."""
@@ -45,7 +45,7 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
     for word, _, tall, _ in words:
         if not word.ignored:
             # Large words have many pixels, and must not drown the small ones.
-            weight = min(1.5, max(0.15, 24 / tall))
+            weight = min(1.5, max(0.15, TYPICAL_HEIGHT / tall))
             near = _inset(word.quad, -0.4 * tall, -0.2 * tall)
             _fill(mark_weights[:2], near, 2, _NEAR_TEXT_WEIGHT * weight)
             _fill(stroke_weights, near, 1, 2 * weight)
@@ -69,9 +69,9 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
             continue
         _fill(marks[0], _inset(word.quad, min(0.18 * tall, 0.25 * long), 0.25 * tall), 2, 1)
         _mark_characters(marks[1], word, tall)
-        values = [[np.cos(2 * angle)], [np.sin(2 * angle)], [np.log(tall / 24)]]
+        values = [[np.cos(2 * angle)], [np.sin(2 * angle)], [np.log(tall / TYPICAL_HEIGHT)]]
         _fill(pose, around, 4, values)
-        _fill(pose_weights, around, 4, min(1, 24 / tall))
+        _fill(pose_weights, around, 4, min(1, TYPICAL_HEIGHT / tall))
     planes = strokes[None], stroke_weights[None], marks, mark_weights, pose, pose_weights
     return DenseTargets(*map(torch.from_numpy, planes))
 

@@ -18,8 +18,6 @@ COVERS = 0.5
 """The IoU at which a candidate covers a true character."""
 _CELL_FILL = 0.6
 """A character's box fills about this share of its cell in the word, so IoUs are scaled up."""
-_AS_GOOD = 0.85
-"""Candidates whose IoU is within this share of a character's best are all right for it."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,8 @@ def count_characters(truth: Truth) -> int:
     return sum(len(true_characters(word)) for word in truth.words if not word.ignored)
 
 
-def match(candidates: Candidates, truth: Truth) -> Matches:
+def match(candidates: Candidates, truth: Truth, as_good: float = 0.85) -> Matches:
+    """Candidates whose IoU is within `as_good` of a character's best are all right for it."""
     quads = candidates.quads.detach().cpu().numpy()
     words = [word for word in truth.words if not word.ignored]
     label = np.zeros(len(quads), int)
@@ -66,7 +65,7 @@ def match(candidates: Candidates, truth: Truth) -> Matches:
         line[covers] = true_lines(words)[word[covers]]
         label[covers] = UNLABELLED
         # Of a character's good candidates, the CRF is asked for the best recognised.
-        good = np.flatnonzero(covers & (best >= _AS_GOOD * quality.max(0)[nearest]))
+        good = np.flatnonzero(covers & (best >= as_good * quality.max(0)[nearest]))
         good = good[candidates.distance.detach().cpu().numpy()[good].argsort()]
         label[good[np.unique(nearest[good], return_index=True)[1]]] = 1
     return Matches(*map(torch.from_numpy, (label, character, word, line)))

@@ -12,6 +12,7 @@ from pytorch_lightning.loggers import CSVLogger
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing
 from scenetext_torch.models.checkpoint import load, save
+from scenetext_torch.training.context_task import ContextTask
 from scenetext_torch.training.data import Data
 from scenetext_torch.training.evaluation import Figures, evaluate
 from scenetext_torch.training.stopping import StopOnSmallGradient
@@ -20,7 +21,7 @@ from scenetext_torch.training.swt_task import SwtTask
 from scenetext_torch.training.task import VALIDATION_F, Task
 from scenetext_torch.training.trainer import make_trainer
 
-TASKS: dict[str, type[Task]] = {"swt_crf": SwtTask, "superpixel_crf": SuperpixelTask}
+TASKS: dict[str, type[Task]] = {"context_crf": ContextTask, "swt_crf": SwtTask, "superpixel_crf": SuperpixelTask}
 _PICTURES = 4
 
 
@@ -38,14 +39,14 @@ def run_training(config: dict[str, Any], folder: Path) -> None:
     task = TASKS[config["model"]["name"]](config)
     held_back = task.data.part("validation")
     task.trainer = trainer = _trainer(config, folder)
+    _record(config, folder)
     if start := resume or config["init"]:
         _start_from(task, start)
     else:
-        task.fit_features()
+        task.fit_features(folder)
     weights_before = task.model.named_weights()
     figures_before = evaluate(task.model, task.data, held_back, config["trainer"])
 
-    _write(folder / "config.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
     trainer.fit(task.train(), ckpt_path=resume)
     if not trainer.is_global_zero:
         return
@@ -85,7 +86,18 @@ def _trainer(config: dict[str, Any], folder: Path) -> pl.Trainer:
     ]
     if tolerance := config["model"]["training"].get("gradient_tolerance"):
         callbacks.append(StopOnSmallGradient(tolerance))
-    return make_trainer(config["trainer"], callbacks=callbacks, logger=CSVLogger(folder, "logs"))
+    logger = CSVLogger(folder, "logs")
+    return make_trainer(config["trainer"], callbacks=callbacks, logger=logger, reload_dataloaders_every_n_epochs=1)
+
+
+def _record(config: dict[str, Any], folder: Path) -> None:
+    """Writes the config. A first phase that was interrupted may only go on under its own."""
+    path = folder / "config.yaml"
+    if not config["resume"] and (folder / "network.ckpt").exists() and path.exists():
+        earlier = yaml.safe_load(path.read_text("utf-8"))
+        if any(earlier[key] != config[key] for key in ("model", "data", "seed")):
+            raise InputError(f"{folder} holds a run with other settings; choose another run_dir")
+    _write(path, yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
 
 
 def _start_from(task: Task, checkpoint: str) -> None:

@@ -35,7 +35,7 @@ class SuperpixelTask(Task):
     def _training_crops(self) -> list[WordCrop]:
         return self._crops("training")
 
-    def fit_features(self) -> None:
+    def fit_features(self, folder: Path) -> None:
         recipe = self.recipe["context"]
         if recipe["refit"]:
             crops, seed = self._training_crops, self.data.seed
@@ -69,7 +69,8 @@ class SuperpixelTask(Task):
             self.score.update(self.model.masks(cut, [crop.mask.shape])[0], crop.mask)
 
     def on_validation_epoch_end(self) -> None:
-        self.log_validation(self.score)
+        self.log_validation(float(self.score.compute()["f"]))
+        self.score.reset()
 
     def draw(self, sample: Sample, path: Path) -> None:
         crops = [crop.image for crop in word_crops(sample)]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from scenetext_torch.crf import Schedule, likelihood_loss, marginal_loss
+from scenetext_torch.crf import Schedule
 from scenetext_torch.data.glyphs import read_glyphs
 from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.data.truth import Sample, Truth
@@ -19,7 +19,7 @@ from scenetext_torch.models.swt_crf import SwtCrf
 from scenetext_torch.training.evaluation import score_words
 from scenetext_torch.training.fit_recogniser import fit_recogniser, glyph_features
 from scenetext_torch.training.graphs import LabelledGraphs
-from scenetext_torch.training.task import Task
+from scenetext_torch.training.task import Task, crf_loss
 from scenetext_torch.training.thresholds import fit_decisions
 
 
@@ -54,9 +54,7 @@ def graph_losses(
     model: SwtCrf, graphs: LabelledGraphs, recipe: dict[str, Any], schedule: Schedule
 ) -> Tensor:
     field = model.potentials(graphs.candidates, graphs.pairs, graphs.images).field
-    if recipe["loss"] == "likelihood":
-        return likelihood_loss(field, graphs.matches.label, schedule)
-    return marginal_loss(field, graphs.matches.label, schedule, recipe["text_weight"])
+    return crf_loss(field, graphs.matches.label, recipe, schedule)
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class SwtTask(Task):
         self._training: list[Example] = []
         self._validation: list[Example] = []
 
-    def fit_features(self) -> None:
+    def fit_features(self, folder: Path) -> None:
         recipe, seed = self.recipe["recogniser"], self.data.seed
         if recipe["glyphs"] is None:
             self.model.recogniser.load_state_dict(load(SwtCrf.name).recogniser.state_dict())
@@ -121,7 +119,8 @@ class SwtTask(Task):
         score_words(self.score, found, (example.truth.words for example in examples))
 
     def on_validation_epoch_end(self) -> None:
-        self.log_validation(self.score)
+        self.log_validation(float(self.score.compute()["f"]))
+        self.score.reset()
 
     def draw(self, sample: Sample, path: Path) -> None:
         self.model.predict([sample.image])[0].draw().save(path)

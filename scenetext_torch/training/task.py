@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from scenetext_torch.crf import LOSSES, Schedule
+from scenetext_torch.crf import LOSSES, Field, Schedule, likelihood_loss, marginal_loss
 from scenetext_torch.data.truth import Sample
 from scenetext_torch.errors import InputError
 from scenetext_torch.models.checkpoint import HEADER, build, header
@@ -18,6 +18,13 @@ from scenetext_torch.models.settings import override
 from scenetext_torch.training.data import Data, Item, checked
 
 VALIDATION_F = "validation_f"
+
+
+def crf_loss(field: Field, labels: Tensor, recipe: dict[str, Any], schedule: Schedule) -> Tensor:
+    """The character CRF's loss that a recipe names, per graph."""
+    if recipe["loss"] == "likelihood":
+        return likelihood_loss(field, labels, schedule)
+    return marginal_loss(field, labels, schedule, recipe["text_weight"])
 
 
 class Task(pl.LightningModule):
@@ -35,7 +42,7 @@ class Task(pl.LightningModule):
         if self.recipe["loss"] not in LOSSES:
             raise InputError(f"the loss must be one of {list(LOSSES)}, not {self.recipe['loss']!r}")
 
-    def fit_features(self) -> None:
+    def fit_features(self, folder: Path) -> None:
         """Fits the parts that are not learned by gradient, or takes the shipped model's."""
         raise NotImplementedError
 
@@ -69,10 +76,9 @@ class Task(pl.LightningModule):
         self.log("negative_losses", negative, on_epoch=True, on_step=False, reduce_fx="sum")
         return loss
 
-    def log_validation(self, score: Any) -> None:
-        self.log(VALIDATION_F, score.compute()["f"].float(), prog_bar=True)
+    def log_validation(self, f: float) -> None:
+        self.log(VALIDATION_F, f, prog_bar=True)
         self.log_dict({f"weights/{name}": value for name, value in self.model.named_weights().items()})
-        score.reset()
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.parameters(), self.recipe["learning_rate"])

@@ -11,7 +11,6 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing
-from scenetext_torch.models.checkpoint import read
 
 
 class _CheckpointFiles(TorchCheckpointIO):
@@ -20,7 +19,7 @@ class _CheckpointFiles(TorchCheckpointIO):
             torch.save(checkpoint, file)
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        return read(Path(path))
+        return torch.load(path, map_location="cpu", weights_only=True)
 
 
 def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:

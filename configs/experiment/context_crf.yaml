@@ -1,0 +1,19 @@
+# @package _global_
+# The shipped context_crf, from random weights.
+defaults:
+  - override /model: context_crf
+  - override /data: mixture
+
+model:
+  training:
+    network:
+      steps: 14000
+    epochs: 6
+    fixed_network_epochs: 4
+    steps_per_epoch: 400
+    batch_size: 6
+    learning_rate: 0.003
+    scenes:
+      fonts: ${data_root}/fonts
+      backgrounds: ${data_root}/backgrounds
+      words: ${data_root}/words.txt

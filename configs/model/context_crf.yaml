@@ -1,0 +1,35 @@
+name: context_crf
+settings:  # of ContextSettings; add any other with +model.settings.NAME=VALUE
+  paper_pairwise: true
+  learned_pairwise: true
+  scales: {second_look: true}
+training:
+  loss: marginal  # or likelihood
+  text_weight: 1
+  auxiliary_weight: 1  # of the losses on the maps, the letters and the links
+  propagation: {iterations: 8, damping: 0.4}
+  epochs: 4
+  fixed_network_epochs: 0  # before the network joins in
+  steps_per_epoch: 100
+  batch_size: 4  # crops in a step, beside one whole photograph
+  learning_rate: 0.001
+  network_learning_rate: 0.0003
+  gradient_clip: 5
+  network:  # the first phase, in which the network learns alone
+    steps: 0  # 0 takes the shipped network and recogniser
+    batch_size: 8
+    learning_rate: 0.004
+  scenes:  # the rendered crops, as in data/rendered.yaml
+    fonts: null
+    backgrounds: null
+    words: null
+    style:
+      height: 256  # both multiples of 32
+      width: 256
+      smallest: 4
+      largest: 230
+      blocks: 4
+      turned: 0.35
+      stacked: 0.03
+      other_scripts: 0.07
+      cropped: true

@@ -1,0 +1,141 @@
+"""Reads candidates out of the context network's maps."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scenetext_torch.detection.candidates import perpendicular
+from scenetext_torch.detection.graph import Pairs
+from scenetext_torch.detection.learned import PATH_POINTS, LearnedCandidates
+from scenetext_torch.features.network import TYPICAL_HEIGHT, Evidence
+from scenetext_torch.features.patches import Frames, sample_patches, sample_points
+from scenetext_torch.recognition.patch_recogniser import PatchRecogniser, candidate_patches
+from scenetext_torch.regions.characters import INKLESS
+from scenetext_torch.regions.pictures import Pictures
+from scenetext_torch.regions.regions import Regions, group_mean
+from scenetext_torch.regions.views import Views
+from scenetext_torch.rows import Rows
+
+SHAPE_FEATURES = 12
+"""Entries of a candidate's evidence beside the network's features."""
+_CENTRE_SHARE = 0.5
+"""A character's marked centre is about this share of its width and its height."""
+
+
+@dataclass(frozen=True)
+class Maps:
+    """`Evidence` of every view, without its padding."""
+
+    ink: Pictures
+    """Probabilities."""
+    marks: Pictures
+    pose: Pictures
+    features: Pictures
+
+    @classmethod
+    def of(cls, evidence: Sequence[Evidence], sizes: Sequence[tuple[int, int]]) -> Self:
+        def joined(name: str, stride: int) -> Pictures:
+            cells = [(math.ceil(h / stride), math.ceil(w / stride)) for h, w in sizes]
+            pairs = zip(evidence, cells, strict=True)
+            return Pictures.of([getattr(maps, name)[0, :, :h, :w] for maps, (h, w) in pairs])
+
+        strokes = joined("strokes", 1)
+        ink = Pictures(strokes.pixels.sigmoid(), strokes.sizes)
+        return cls(ink, joined("marks", 2), joined("pose", 4), joined("features", 4))
+
+    def core_between(self, views: Views, candidates: LearnedCandidates, pairs: Pairs) -> Tensor:
+        """E×2×8: the logit of a word's core from centre to centre, in the view of each end."""
+        start, stop = candidates.centre[pairs.edges][:, :, None]
+        steps = torch.linspace(0, 1, PATH_POINTS, device=start.device, dtype=start.dtype)
+        view = candidates.view[pairs.edges].flatten()
+        path = start.lerp(stop, steps[:, None]).repeat(2, 1, 1)
+        points = (path - views.origin[view, None]) / views.step[view, None] / 2
+        core = Pictures(self.marks.pixels[:, :1], self.marks.sizes)
+        return sample_points(core, view, points).view(2, len(pairs), PATH_POINTS).transpose(0, 1)
+
+
+@dataclass(frozen=True)
+class Poses(Rows):
+    """N regions in the frames of their words, in the pixels of their views."""
+
+    centre: Tensor
+    size: Tensor
+    direction: Tensor
+    word_height: Tensor
+    certainty: Tensor
+    """How well the region's pixels agree on the direction, from 0 to about 1."""
+    kind: Tensor
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, regions: Regions, kind: Tensor, maps: Maps) -> Self:
+        x, y = regions.coordinates(maps.ink)
+        layout = [maps.pose.starts[:-1], [width for _, width in maps.pose.sizes]]
+        starts, widths = regions.pixel.new_tensor(layout)[:, regions.picture][:, regions.region]
+        cells = Regions(starts + (y >> 2) * widths + (x >> 2), regions.region, regions.picture)
+        cos, sin, log_height = cells.pool(maps.pose.pixels).unbind(1)
+        angle = sin.atan2(cos) / 2
+        direction = torch.stack([angle.cos(), angle.sin()], 1)
+
+        cos_of, sin_of = direction.T[:, regions.region]
+        along, across = x * cos_of + y * sin_of, y * cos_of - x * sin_of
+        extremes = torch.stack([along, across, -along, -across])
+        index = regions.region.expand(4, -1)
+        far = extremes.new_zeros(4, len(regions))
+        far = far.scatter_reduce(1, index, extremes, "amax", include_self=False).T
+        middle, size = (far[:, :2] - far[:, 2:]) / 2, far[:, :2] + far[:, 2:] + 1
+        centre = middle[:, :1] * direction + middle[:, 1:] * perpendicular(direction) + 0.5
+        inkless = (kind == INKLESS)[:, None]
+        size = torch.where(inkless, (size + 1) / _CENTRE_SHARE, size)
+        height = TYPICAL_HEIGHT * log_height.clamp(-3, 3).exp()
+        return cls(centre + inkless / 2, size, direction, height, cos.hypot(sin), kind)
+
+
+def recognise(
+    views: Views, maps: Maps, regions: Regions, poses: Poses, recogniser: PatchRecogniser
+) -> LearnedCandidates:
+    view, (width, height) = regions.picture, poses.size.unbind(1)
+    # The word's height keeps a small o smaller than a capital, and a full stop a dot.
+    half = 0.62 * width.maximum(height).maximum(0.9 * poses.word_height)
+    frames = Frames(poses.centre, poses.direction * half[:, None])
+    reading = recogniser(candidate_patches(views.grey, maps.ink, regions, frames))
+
+    def around(pictures: Pictures, stride: int, reach: float) -> Tensor:
+        near = Frames(frames.centre / stride, frames.axis * (reach / stride))
+        return sample_patches(pictures, view, near, 2).mean((2, 3))
+
+    strength = group_mean(maps.ink.pixels[regions.pixel], regions.region, regions.area)[:, 0]
+    # The area over the longer side: a stroke's width, up to a factor that letters roughly share.
+    stroke_width = regions.area / (2 * width.maximum(height))
+    shape = torch.stack([width, height, stroke_width], 1) / poses.word_height[:, None]
+    scalars = [(poses.word_height / TYPICAL_HEIGHT).log(), poses.certainty, 4 * strength - 3]
+    evidence = [
+        around(maps.features, 4, 0.7),
+        around(maps.marks, 2, 0.15) / 4,
+        shape.log(),
+        torch.stack(scalars, 1),
+        functional.one_hot(poses.kind, 3),
+    ]
+    step = views.step[view]
+    scale = step.mean(1)
+    return LearnedCandidates(
+        image=views.image[view],
+        centre=views.origin[view] + poses.centre * step,
+        size=poses.size * scale[:, None],
+        direction=poses.direction,
+        colour=regions.pool(views.pictures.pixels),
+        log_stroke_width=(stroke_width * scale).log(),
+        letter=reading.letters[:, 0].argmax(1),
+        distance=functional.softplus(reading.clutter),
+        view=view,
+        word_height=poses.word_height * scale,
+        evidence=torch.cat(evidence, 1),
+        letter_logits=reading.letters,
+        upside_down=reading.upside_down,
+        clutter=reading.clutter,
+    )

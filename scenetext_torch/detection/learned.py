@@ -1,0 +1,88 @@
+"""Learned terms beside the paper's potentials, and learned links. All are free of scale."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from scenetext_torch.detection.candidates import Candidates
+from scenetext_torch.detection.graph import Pairs
+
+PATH_POINTS = 8
+_EMBEDDING = 16
+_PAIR_FEATURES = 15
+
+
+@dataclass(frozen=True)
+class LearnedCandidates(Candidates):
+    view: Tensor
+    """The view that each was found in."""
+    word_height: Tensor
+    """Of the word around it, by the network, in the image's pixels."""
+    evidence: Tensor
+    """N×F: the network's features there, and its shape against the word's height."""
+    letter_logits: Tensor
+    """N×2×A."""
+    upside_down: Tensor
+    clutter: Tensor
+    """These three are the recogniser's `Reading`."""
+
+    @property
+    def reach(self) -> Tensor:
+        """An i or a full stop has the influence of a letter of its word."""
+        return self.size.maximum(self.word_height[:, None] * self.size.new_tensor([0.5, 1.3]))
+
+
+@dataclass(frozen=True)
+class Terms:
+    unary: Tensor
+    """N×2."""
+    pairwise: Tensor
+    """E×2×2."""
+    same_word: Tensor
+    same_line: Tensor
+    """E logits."""
+
+
+class LearnedTerms(nn.Module):
+    def __init__(self, evidence: int) -> None:
+        super().__init__()
+        self.node = _perceptron(evidence, 48, 1 + _EMBEDDING)
+        self.pair = _perceptron(_PAIR_FEATURES + 2 * _EMBEDDING, 64, 4)
+
+    def forward(self, candidates: LearnedCandidates, pairs: Pairs, core: Tensor) -> Terms:
+        """`core` is E×2×8: the logit of a word's core along each pair, in the view of each end."""
+        score, embedding = self.node(candidates.evidence).split([1, _EMBEDDING], 1)
+        one, other = embedding[pairs.edges]
+        features = [_pair_features(candidates, pairs, core), (one + other) / 2, (one - other).abs()]
+        both, mixed, same_word, same_line = self.pair(torch.cat(features, 1)).unbind(1)
+        pairwise = torch.stack([torch.zeros_like(both), mixed, mixed, both], 1).view(-1, 2, 2)
+        # Each candidate has many neighbours, so one edge should start by saying little.
+        return Terms(nn.functional.pad(score, (1, 0)), pairwise / 2, same_word, same_line)
+
+
+def _perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    layers = nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+    return nn.Sequential(*layers, nn.Linear(width, outputs))
+
+
+def _pair_features(candidates: LearnedCandidates, pairs: Pairs, core: Tensor) -> Tensor:
+    """E×15, the same from either end."""
+    ends = pairs.edges
+    size, heights = candidates.size[ends], candidates.word_height[ends]
+    offset = pairs.offset.abs() / heights.mean(0)[:, None]
+    gap = offset - size.mean(0) / heights.mean(0)[:, None]
+    logs = torch.stack([heights.log(), size[..., 1].log(), candidates.log_stroke_width[ends]], 2)
+    colour, direction = candidates.colour[ends], candidates.direction[ends]
+    lowest = core.amin(2) / 4
+    columns = [
+        pairs.shared,
+        4 * ((colour[0] - colour[1]).square().sum(1) + 1e-6).sqrt(),
+        4 * (1 - direction.prod(0).sum(1).abs()),
+        (candidates.view[pairs.first] != candidates.view[pairs.second]).to(core.dtype),
+        lowest.amin(1),
+        lowest.amax(1),
+        core.mean((1, 2)) / 4,
+        core[..., [0, -1]].amin(2).mean(1) / 4,
+    ]
+    return torch.cat([offset, 2 * gap, 2 * (logs[0] - logs[1]).abs(), torch.stack(columns, 1)], 1)

@@ -1,0 +1,71 @@
+"""At which scales the context network looks at an image, and where it looks again."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from scenetext_torch.regions.views import View
+
+LOW_WORD = 13.0
+"""A second look is in charge of words up to this height in the main view."""
+# Heights in a view's own pixels. The ranges overlap, and the CRF chooses where they do.
+_LOWEST_MAIN, _LOWEST_COARSE, _HIGHEST = 9.0, 22.0, 140.0
+_COARSER = 0.3
+_COARSEST_SIDE = 170
+"""The network knows words up to about this height, so a view no wider than this is the last."""
+_ZOOM = 2.5
+_MOST_SCALE = 3.0
+
+
+@dataclass(frozen=True)
+class Scales:
+    pixels: int = 640 * 480
+    """Of the main view, unless that would more than double the image or go below `least`."""
+    least: float = 0.4
+    """Text of 8 pixels is then over 3 high, which the network still marks as small text."""
+    second_look: bool = True
+
+    def main_scale(self, height: int, width: int) -> float:
+        return max(self.least, min(2, (self.pixels / (height * width)) ** 0.5))
+
+    def pyramid(self, image: Tensor, scale: float) -> list[View]:
+        """The main view, then coarser ones for text that is too large for it."""
+        views = [replace(View.of(image, scale), heights=(_LOWEST_MAIN, math.inf))]
+        while min(views[-1].picture.shape[1:]) > _COARSEST_SIDE:
+            views[-1] = replace(views[-1], heights=(views[-1].heights[0], _HIGHEST))
+            views.append(replace(views[-1].shrunk(_COARSER), heights=(_LOWEST_COARSE, math.inf)))
+        return views
+
+    def closer(self, image: Tensor, main: View, small: np.ndarray, words: np.ndarray) -> list[View]:
+        """Finer views around the `words` of the main view that hold `small` text (stride 2)."""
+        if not self.second_look or not small.any():
+            return []
+        scale = main.picture.shape[2] / image.shape[2]
+        grown = cv2.dilate((small | words).view(np.uint8), np.ones((9, 13), np.uint8))
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
+        boxes = stats[np.bincount(labels[small], minlength=len(stats)) >= 6, :4]
+        windows = np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1)
+        windows = np.rint(_merged(windows, small.shape) * 2 / scale).astype(int)
+        windows = windows.clip(0, image.shape[:0:-1] * 2)
+        zoom = min(_MOST_SCALE, _ZOOM * scale)
+        return [
+            replace(View.of(image, zoom, tuple(box)), heights=(0, LOW_WORD * zoom / scale))
+            for box in windows.tolist()
+            if box[0] < box[2] and box[1] < box[3]
+        ]
+
+
+def _merged(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Boxes that do not touch, and so cover no pixel twice, around the given ones."""
+    while len(boxes) > 1:
+        covered = np.zeros(shape, np.uint8)
+        for left, top, right, bottom in boxes:
+            covered[top:bottom, left:right] = 1
+        stats = cv2.connectedComponentsWithStats(covered)[2][1:]
+        if len(stats) == len(boxes):
+            break
+        boxes = np.concatenate([stats[:, :2], stats[:, :2] + stats[:, 2:4]], 1)
+    return boxes

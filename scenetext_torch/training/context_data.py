@@ -1,0 +1,65 @@
+"""What one step of training `context_crf` sees."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch.utils.data import Dataset
+
+from scenetext_torch.data.crops import MixedCrops
+from scenetext_torch.data.rendering.chance import Chance
+from scenetext_torch.data.turning import turned
+from scenetext_torch.data.truth import Truth
+from scenetext_torch.data.word_crops import WordCrop, word_crops
+from scenetext_torch.models.context_crf import ContextCrf
+from scenetext_torch.models.detector import Prepared
+from scenetext_torch.training.dense_targets import DenseTargets, dense_targets
+
+_LARGEST_WORD_CROP = 30_000
+
+
+@dataclass(frozen=True)
+class Step:
+    images: list[Prepared]
+    truths: list[Truth]
+    """Crops first, then whole photographs."""
+    dense: DenseTargets | None
+    """Of the crops."""
+    words: list[WordCrop]
+
+
+@dataclass(frozen=True)
+class Steps(Dataset[Step]):
+    """Each step depends only on the crops' seed and its index."""
+
+    model: ContextCrf
+    source: MixedCrops
+    crops: int
+    dense: bool
+
+    def __getitem__(self, index: int) -> Step:
+        chance = Chance(f"{self.source.seed} step {index}")
+        crops = [self.source[index * self.crops + k] for k in range(self.crops)]
+        images = [self.model.prepare(crop.image, scale=1) for crop in crops]
+        truths = [crop.truth for crop in crops]
+        dense = None
+        if self.dense:
+            parts = [dense_targets(crop.truth, *crop.image.shape[1:]) for crop in crops]
+            dense = DenseTargets(*map(torch.stack, zip(*parts, strict=True)))
+
+        # Only a whole photograph shows how the scales and the second look really meet.
+        shares, sets = zip(*self.source.real, strict=True)
+        samples = chance.choices(sets, shares)[0]
+        whole = samples[chance.randrange(len(samples))]
+        scale = self.model.settings.scales.main_scale(*whole.image.shape[1:]) * chance.scale(0.6, 1.1)
+        if chance.happens(0.2):
+            whole = turned(whole, chance.uniform(-1.6, 1.6))
+        words = chance.sample(self._words, min(1, len(self._words)))
+        images.append(self.model.prepare(whole.image, scale))
+        return Step(images, [*truths, whole.truth], dense, words)
+
+    @cached_property
+    def _words(self) -> list[WordCrop]:
+        masked = (samples for _, samples in self.source.real if samples[0].truth.mask is not None)
+        crops = (crop for part in masked for k in range(len(part)) for crop in word_crops(part[k]))
+        return [crop for crop in crops if crop.mask.size <= _LARGEST_WORD_CROP]

@@ -1,0 +1,123 @@
+"""Trains `context_crf`: the CRFs and the recogniser on a fixed network, then all of it together."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from scenetext_torch.data.crops import MixedCrops
+from scenetext_torch.data.truth import Sample
+from scenetext_torch.features.network import Evidence
+from scenetext_torch.models.checkpoint import load
+from scenetext_torch.models.context_crf import ContextCrf
+from scenetext_torch.training.calibration import Outcomes, calibrate
+from scenetext_torch.training.context_data import Step, Steps
+from scenetext_torch.training.context_loss import candidate_losses
+from scenetext_torch.training.data import checked, renderer
+from scenetext_torch.training.dense_targets import dense_losses
+from scenetext_torch.training.evaluation import Case, Preparer
+from scenetext_torch.training.muon import Muon
+from scenetext_torch.training.network_task import muon_groups, plateau_then_fall, train_network
+from scenetext_torch.training.superpixel_loss import LabelledCrops, crop_losses
+from scenetext_torch.training.task import Task
+
+_NAMED_WEIGHTS_SPEED = 5
+"""The CRFs' own weights are few and of size 1, so they take longer steps than a network's."""
+
+
+class ContextTask(Task):
+    model: ContextCrf
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__(config)
+        self._outcomes: list[Outcomes] = []
+
+    @cached_property
+    def _crops(self) -> MixedCrops:
+        real = self.data.real_sets()
+        return MixedCrops(renderer(self.recipe["scenes"]), real, f"crf {self.data.seed}", 10**9)
+
+    @property
+    def _joint(self) -> bool:
+        return self.current_epoch >= self.recipe["fixed_network_epochs"]
+
+    def fit_features(self, folder: Path) -> None:
+        recipe = self.recipe["network"]
+        if recipe["steps"]:
+            crops = replace(self._crops, seed=f"network {self.data.seed}")
+            trainer = self.hparams["config"]["trainer"]
+            train_network(self.model.network, crops, recipe, trainer, self.data.config["workers"], folder)
+            return
+        shipped = load(ContextCrf.name)
+        self.model.network.load_state_dict(shipped.network.state_dict())
+        if shipped.settings.alphabet == self.model.settings.alphabet:
+            self.model.recogniser.load_state_dict(shipped.recogniser.state_dict())
+
+    def train_dataloader(self) -> DataLoader[Step]:
+        steps, host = self.recipe["steps_per_epoch"], ContextCrf(self.model.settings)
+        first, workers = self.current_epoch * steps, self.data.config["workers"]
+        source = Steps(host, self._crops, self.recipe["batch_size"], dense=self._joint)
+        return DataLoader(source, None, sampler=range(first, first + steps), num_workers=workers)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self.data.loader(self.data.part("validation"), Preparer(self.model))
+
+    def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
+        """The model moves what it needs."""
+        return batch
+
+    def on_train_epoch_start(self) -> None:
+        # Views of many sizes pass one by one, which is no batch to normalise by.
+        self.model.network.eval().requires_grad_(self._joint)
+        self.model.recogniser.train(not self._joint)
+
+    def training_step(self, step: Step) -> Tensor:
+        losses = self.losses(step)
+        self.log_dict({f"loss/{k}": v for k, v in losses.items()}, on_epoch=True, on_step=False, batch_size=1)
+        total = torch.stack(list(losses.values())).sum()[None]
+        return self.report(total, torch.ones_like(total))
+
+    def losses(self, step: Step) -> dict[str, Tensor]:
+        """`crf` and `extraction` are the two CRFs' own; the rest are auxiliary."""
+        model, recipe = self.model, self.recipe
+        search = model.search(step.images, turned=0.25)
+        verdict = model.judge(search)
+        losses = candidate_losses(verdict, step.truths, model.settings.alphabet, recipe, self.schedule)
+        if step.dense is not None:
+            crops = Evidence.join(search.main[: len(step.dense.strokes)])
+            losses |= dense_losses(crops, step.dense._make(t.to(self.device) for t in step.dense))
+        if step.words:
+            words = LabelledCrops.of(model.cut([w.image for w in step.words]), [w.mask for w in step.words])
+            each = crop_losses(model.superpixel_potentials, words, recipe["loss"], self.schedule)
+            losses["extraction"] = (each / words.features.crop.bincount()).mean()
+        own = ("crf", "extraction")
+        return {k: v * (1 if k in own else recipe["auxiliary_weight"]) for k, v in losses.items()}
+
+    def validation_step(self, batch: list[Any]) -> None:
+        cases: list[Case] = list(checked(batch))
+        self._outcomes += [Outcomes.of(self.model, c.prepared, c.words) for c in cases if c.prepared]
+
+    def on_validation_epoch_end(self) -> None:
+        self.log_validation(calibrate(self.model.decisions, self._outcomes))
+        self._outcomes.clear()
+
+    def draw(self, sample: Sample, path: Path) -> None:
+        self.model.predict([sample.image])[0].draw().save(path)
+
+    def configure_optimizers(self) -> Any:
+        model, recipe, rate = self.model, self.recipe, self.recipe["learning_rate"]
+        named = [*model.potentials.parameters(), *model.superpixel_potentials.parameters()]
+        groups = [
+            *({**group, "lr": recipe["network_learning_rate"]} for group in muon_groups(model.network)),
+            *muon_groups(model.recogniser),
+            *muon_groups(model.terms),
+            {"params": named, "lr": _NAMED_WEIGHTS_SPEED * rate, "weight_decay": 0.0},
+        ]
+        optimizer = Muon([group for group in groups if group["params"]], rate, weight_decay=0.03)
+        steps = int(self.trainer.estimated_stepping_batches)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: plateau_then_fall(step, steps, 0.7))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
