@@ -9,10 +9,11 @@ model:
     network:
       steps: 14000
     epochs: 6
-    fixed_network_epochs: 4
-    steps_per_epoch: 400
+    fixed_network_epochs: 1
+    steps_per_epoch: 360
     batch_size: 6
     learning_rate: 0.003
+    network_learning_rate: 0.0006
     scenes:
       fonts: ${data_root}/fonts
       backgrounds: ${data_root}/backgrounds

@@ -19,6 +19,7 @@ training:
     steps: 0  # 0 takes the shipped network and recogniser
     batch_size: 8
     learning_rate: 0.004
+    style: {squeezed: 0}  # where its crops differ from those below
   scenes:  # the rendered crops, as in data/rendered.yaml
     fonts: null
     backgrounds: null
@@ -30,6 +31,7 @@ training:
       largest: 230
       blocks: 4
       turned: 0.35
+      squeezed: 0.15
       stacked: 0.03
       other_scripts: 0.07
       cropped: true

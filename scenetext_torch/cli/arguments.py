@@ -45,7 +45,9 @@ def _parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, epilog=_EXAMPLES, formatter_class=layout
         )
         add = sub.add_argument
-        add("paths", nargs="+", type=Path, metavar="PATH", help="an image, or a folder of any depth")
+        add(
+            "paths", nargs="+", type=Path, metavar="PATH", help="an image, or a folder of any depth"
+        )
         add("--model", metavar="NAME_OR_PATH", help="a shipped model's name, or a checkpoint")
         add("--device", default="cpu", metavar="D", help="such as cpu (the default) or cuda")
         add("--batch-size", type=_positive, default=4, metavar="N", help="images in one pass")

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from tqdm import tqdm
 
-from scenetext_torch.cli.jobs import Job, plan
+from scenetext_torch.cli.jobs import MASK, OVERLAY, Job, plan
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing
 from scenetext_torch.images import read_image
@@ -19,14 +19,13 @@ from scenetext_torch.models.checkpoint import DEFAULT_EXTRACTOR, DEFAULT_MODEL, 
 from scenetext_torch.results import Scene
 
 _RESULT = {"text": ".txt", "jsonl": ".json"}
-_OVERLAY, _MASK = ".overlay.jpg", ".mask.png"
 
 
 def detect(options: Namespace) -> bool:
     if (options.overlay or options.masks) and options.out is None:
         raise InputError("--overlay and --masks write files, so they need --out DIR")
-    suffixes = [_RESULT[options.format], *[_OVERLAY] * options.overlay]
-    jobs = plan(options.paths, options.out, suffixes + [_MASK] * bool(options.masks))
+    suffixes = [_RESULT[options.format], *[OVERLAY] * options.overlay]
+    jobs = plan(options.paths, options.out, suffixes + [MASK] * bool(options.masks))
     scenes = _model(options, DEFAULT_MODEL, "predict").stream(
         [job.image for job in jobs],
         threshold=options.threshold,
@@ -86,10 +85,10 @@ def _report(error: str) -> bool:
 
 def _write(job: Job, scene: Scene, result: str, options: Namespace) -> None:
     if options.overlay:
-        with replacing(job.output(options.out, _OVERLAY)) as file:
+        with replacing(job.output(options.out, OVERLAY)) as file:
             scene.draw().save(file, "JPEG", quality=90)
     if scene.mask is not None:
-        _write_mask(scene.mask, job.output(options.out, _MASK))
+        _write_mask(scene.mask, job.output(options.out, MASK))
     with replacing(job.output(options.out, _RESULT[options.format])) as file:
         file.write(f"{result}\n".encode() if result else b"")
 

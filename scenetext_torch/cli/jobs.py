@@ -9,6 +9,8 @@ from pathlib import Path
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import find_images
 
+OVERLAY, MASK = ".overlay.jpg", ".mask.png"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -34,12 +36,14 @@ def plan(paths: Sequence[Path], out: Path | None, suffixes: Sequence[str]) -> li
     ]
     if out is not None:
         owners = {image.resolve(): image.resolve() for image in images}
-        inputs = set(owners)
+        inputs, homes_of_inputs = set(owners), {image.parent.resolve() for image in images}
         for job in jobs:
             for suffix in suffixes:
                 target = job.output(out, suffix).resolve()
                 if target in inputs:
                     raise InputError(f"a result would overwrite the input {target}; change --out")
+                if target.parent in homes_of_inputs and target.exists():
+                    raise InputError(f"a result would overwrite {target}; move it or change --out")
                 if owners.setdefault(target, job.image.resolve()) != job.image.resolve():
                     raise InputError(f"{job.image} and {owners[target]} would both write {target}")
     return jobs
@@ -49,8 +53,9 @@ def _images(path: Path, out: Path | None) -> list[Path]:
     if not path.is_dir():
         return [path]
     images = find_images(path)
-    if out is not None and path.resolve() in out.resolve().parents:  # Earlier results lie within.
-        images = [image for image in images if not image.resolve().is_relative_to(out.resolve())]
+    if out is not None:
+        earlier = {p.resolve() for suffix in (OVERLAY, MASK) for p in out.rglob(f"*{suffix}")}
+        images = [image for image in images if image.resolve() not in earlier]
     if not images:
         raise InputError(f"there are no images below {path}")
     return images

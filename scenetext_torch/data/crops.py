@@ -54,7 +54,10 @@ class MixedCrops:
             scale = min(scale, 3.0, 0.8 * style.largest / text_height)
             centre = quad.mean(0) + chance.noise(2) * style.width / 5 / scale
         angle = chance.uniform(-1.7, 1.7) if chance.happens(style.turned) else chance.gauss(0, 0.03)
-        stretch = np.diag([chance.scale(0.8, 1.25), 1, 1])
+        widening = (
+            chance.scale(0.6, 0.8) if chance.happens(style.squeezed) else chance.scale(0.8, 1.25)
+        )
+        stretch = np.diag([widening, 1, 1])
         matrix = shift(style.width / 2, style.height / 2) @ turn(angle, scale) @ stretch
         matrix = matrix @ shift(*-centre)
 

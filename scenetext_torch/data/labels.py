@@ -51,9 +51,18 @@ def read_boxes(path: Path) -> tuple[TrueWord, ...]:
 def read_quads(path: Path) -> tuple[TrueWord, ...]:
     """ICDAR 2015's `x1,y1,…,x4,y4,word` lines. The word is optional."""
     return tuple(
-        _word(numbers.reshape(4, 2), text)
+        _word(_clockwise(numbers.reshape(4, 2)), text)
         for _, _, numbers, text in _records(path, 8, "x1,y1,x2,y2,x3,y3,x4,y4,word")
     )
+
+
+def read_boxes_or_quads(path: Path) -> tuple[TrueWord, ...]:
+    """Quadrilaterals if every line starts with eight numbers, and otherwise boxes."""
+    eight = re.compile(_SEPARATOR.join([_NUMBER] * 8))
+    counts = {bool(eight.match(line)) for _, line in _lines(path)}
+    if len(counts) > 1:
+        raise InputError(f"{path} mixes boxes (4 numbers) and quadrilaterals (8); use one form")
+    return read_quads(path) if True in counts else read_boxes(path)
 
 
 def read_strokes(picture: Path, table: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -80,21 +89,23 @@ class _Record(NamedTuple):
     text: str | None
 
 
+def _lines(path: Path) -> list[tuple[str, str]]:
+    """The place and the text of each line that is not blank."""
+    try:
+        lines = map(str.strip, path.read_text(encoding="utf-8-sig").split("\n"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    return [(f"{path}, line {number}", line) for number, line in enumerate(lines, 1) if line]
+
+
 def _records(path: Path, count: int, form: str, marks: str = "") -> Iterator[_Record]:
     """Each line's place, whether a mark starts it, its `count` numbers and the text after them."""
     numbers = _SEPARATOR.join([f"({_NUMBER})"] * count)
     pattern = re.compile(rf"({marks})\s*{numbers}(?:{_SEPARATOR}(.*))?")
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        where = f"{path}, line {number}"
-        match = pattern.fullmatch(line.strip())
+    for where, line in _lines(path):
+        match = pattern.fullmatch(line)
         if match is None:
-            raise InputError(f"{where}: expected `{form}`, found {line.strip()[:80]!r}")
+            raise InputError(f"{where}: expected `{form}`, found {line[:80]!r}")
         mark, *values, text = match.groups()
         yield _Record(where, bool(mark), np.array(values, dtype=float), _unquote(text))
 
@@ -103,6 +114,11 @@ def _exclusive(box: np.ndarray, where: str) -> np.ndarray:
     if (box[2:] < box[:2]).any():
         raise InputError(f"{where}: right or bottom is less than left or top")
     return box + np.array([0, 0, 1, 1])
+
+
+def _clockwise(quad: np.ndarray) -> np.ndarray:
+    (x1, y1), (x2, y2) = quad[2] - quad[0], quad[3] - quad[1]
+    return quad if x1 * y2 >= x2 * y1 else quad[[0, 3, 2, 1]]
 
 
 def _unquote(text: str | None) -> str | None:

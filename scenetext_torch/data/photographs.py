@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from scenetext_torch.data.labels import read_strokes, read_xml
-from scenetext_torch.data.truth import Sample, Truth, TrueWord
+from scenetext_torch.data.truth import Sample, TrueWord, Truth
 from scenetext_torch.errors import InputError
 from scenetext_torch.geometry import areas, boxes_of, intersections, quads_of, share
 from scenetext_torch.images import IMAGE_SUFFIXES, find_images, read_image
@@ -24,10 +24,11 @@ class Photograph:
     words: tuple[TrueWord, ...]
     strokes: tuple[Path, Path] | None = None
     """The coloured mask, and its table of characters."""
+    upright: bool = False
+    """Whether the labels follow the EXIF orientation. The competitions' do not."""
 
     def load(self) -> Sample:
-        # The competitions labelled the pixels as stored, whatever the EXIF orientation says.
-        image = read_image(self.path, upright=False)
+        image = read_image(self.path, upright=self.upright)
         if self.strokes is None:
             return Sample(self.name, image, Truth(self.words))
         mask, characters = read_strokes(*self.strokes)
@@ -55,13 +56,17 @@ def from_xml(folder: Path) -> Photographs:
         raise FileNotFoundError(f"{folder} has no segmentation.xml or words.xml")
     paths = {path.relative_to(folder).as_posix().lower(): path for path in find_images(folder)}
     words = read_xml(labels)
-    _require(f"{labels} names images that are missing", (n for n in words if n.lower() not in paths))
+    _require(
+        f"{labels} names images that are missing", (n for n in words if n.lower() not in paths)
+    )
     if unnamed := len(paths) - len(words):
         log.warning("%d images in %s are not in %s, and are left out", unnamed, folder, labels.name)
     return Photographs(tuple(Photograph(n, paths[n.lower()], words[n]) for n in words))
 
 
-def from_text_files(folder: Path, read: Callable[[Path], tuple[TrueWord, ...]]) -> Photographs:
+def from_text_files(
+    folder: Path, read: Callable[[Path], tuple[TrueWord, ...]], *, upright: bool = False
+) -> Photographs:
     """Each `NAME.jpg` below a folder, with its `gt_NAME.txt` and any `NAME_GT` mask and table."""
     files: dict[str, dict[str, Path]] = defaultdict(dict)
     texts = (p for p in folder.rglob("[!.]*") if p.suffix.lower() == ".txt")
@@ -86,7 +91,10 @@ def from_text_files(folder: Path, read: Callable[[Path], tuple[TrueWord, ...]]) 
     _require(f"masks in {folder} lack their picture or their table", masks.keys() ^ tables.keys())
     strokes = {name: (masks[name], tables[name]) for name in masks}
     return Photographs(
-        tuple(Photograph(p.stem, p, read(words[n]), strokes.get(n)) for n, p in images.items())
+        tuple(
+            Photograph(p.stem, p, read(words[n]), strokes.get(n), upright)
+            for n, p in images.items()
+        )
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from scenetext_torch.data.labels import read_boxes, read_quads
+from scenetext_torch.data.labels import read_boxes, read_boxes_or_quads, read_quads
 from scenetext_torch.data.photographs import Photographs, from_text_files, from_xml
 from scenetext_torch.data.splits import Split, split_by_name, split_icdar
 from scenetext_torch.errors import InputError
@@ -57,6 +57,14 @@ _from_boxes = partial(from_text_files, read=read_boxes)
 _from_quads = partial(from_text_files, read=read_quads)
 
 DATA_SETS = {
+    "folder": DataSet(
+        "Your own images",
+        "any tool that labels words",
+        'NAME.jpg with gt_NAME.txt (left top right bottom "word", or x1,y1,…,x4,y4,word; the word '
+        "is optional), at any depth",
+        partial(from_text_files, read=read_boxes_or_quads, upright=True),
+        ("iou", "deteval", "icdar2003", "end_to_end"),
+    ),
     "icdar2003": DataSet(
         "ICDAR 2003",
         "http://www.iapr-tc11.org (ICDAR 2003 Robust Reading Competitions)",

@@ -8,7 +8,7 @@ from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.grouping import Grouping, runs
 from scenetext_torch.results.scene import Box, Character, Line, Quad, Word
 
-MARGIN = 0.03
+MARGIN = 0.02
 """People draw a word's box about this share of its height outside the strokes (ICDAR 2003)."""
 _LEVEL = 1.12
 """A rectangle is left level unless that makes it this many times as large."""

@@ -1,4 +1,4 @@
-"""The edges of the detector's CRF: candidates within each other's influence (Pan et al., fig. 6)."""
+"""The CRF's edges: candidates within each other's influence (Pan et al., fig. 6)."""
 
 import math
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from scenetext_torch.rows import Rows
 
 TWIN_OVERLAP = 0.6
 """IoU. Scales and rounds propose one character many times, which would multiply its support."""
+_ROUNDING = 1e-3
+"""Boxes that only touch, as the pieces of a split do, share up to this much by rounding."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class InfluenceField:
     def holds(self, size: Tensor, offset: Tensor) -> Tensor:
         """Whether points lie in the fields of candidates of these sizes."""
         along, across = offset.abs().unbind(-1)
-        return (along <= self.reach(size)) & (across <= (size[..., 1] / 2).maximum(self.slope * along))
+        return (along <= self.reach(size)) & (
+            across <= (size[..., 1] / 2).maximum(self.slope * along)
+        )
 
     @torch.no_grad()
     def join(self, candidates: Candidates) -> Pairs:
@@ -73,14 +77,18 @@ class InfluenceField:
         sizes = torch.stack([candidates.size[first], candidates.size[second]])
         heights = torch.stack([size[first, 1], size[second, 1]])
         overlap = (sizes.mean(0) - offset.abs()).clamp(min=0).minimum(sizes.amin(0)).prod(1)
+        shared = overlap / sizes.prod(2).amin(0)
+        shared = shared * (shared > _ROUNDING)
         alike = heights.amin(0) > self.height_ratio * heights.amax(0)
-        return Pairs(first, second, offset, overlap / sizes.prod(2).amin(0))[alike | (overlap > 0)]
+        return Pairs(first, second, offset, shared)[alike | (shared > 0)]
 
 
 def without_twins(candidates: Candidates) -> Tensor:
     """Which candidates to keep: of two that are nearly one box, the better recognised."""
     pairs = InfluenceField(widths=0).join(candidates)
-    area, distance = (v.detach()[pairs.edges] for v in (candidates.size.prod(1), candidates.distance))
+    area, distance = (
+        v.detach()[pairs.edges] for v in (candidates.size.prod(1), candidates.distance)
+    )
     common = pairs.shared * area.amin(0)
     twins = common > TWIN_OVERLAP * (area.sum(0) - common)
     worse = torch.where(distance[0] > distance[1], pairs.first, pairs.second)

@@ -33,6 +33,29 @@ def single_linkage(count: int, links: np.ndarray) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
+def additive_linkage(count: int, links: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The cluster of each node. Two clusters join while the scores between them add up to over 0.
+
+    Unlike single linkage, the links that skip a character can outvote one false link.
+    """
+    cluster = np.arange(count)
+    while True:
+        ends = np.sort(cluster[links], axis=0)
+        links, scores, ends = (v[..., ends[0] != ends[1]] for v in (links, scores, ends))
+        keys, pair = np.unique(ends[0] * count + ends[1], return_inverse=True)
+        totals = np.bincount(pair, scores)
+        first, second = np.divmod(keys[totals > 0][totals[totals > 0].argsort(stable=True)], count)
+        if not len(first):
+            return cluster
+        # Each round joins the pairs of clusters that are each other's best.
+        rank, best = np.arange(len(first)), np.zeros(count, int)
+        np.maximum.at(best, np.concatenate([first, second]), np.tile(rank, 2))
+        mutual = (best[first] == rank) & (best[second] == rank)
+        target = np.arange(count)
+        target[second[mutual]] = first[mutual]
+        cluster = target[cluster]
+
+
 def runs(labels: np.ndarray) -> Iterator[slice]:
     """The stretches of equal neighbouring labels."""
     ends = [*np.flatnonzero(np.diff(labels)) + 1, len(labels)] if len(labels) else []

@@ -10,7 +10,7 @@ from scenetext_torch.detection.graph import Pairs
 
 PATH_POINTS = 8
 _EMBEDDING = 16
-_PAIR_FEATURES = 15
+_PAIR_FEATURES = 20
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 def _pair_features(candidates: LearnedCandidates, pairs: Pairs, core: Tensor) -> Tensor:
-    """E×15, the same from either end."""
+    """E×20, the same from either end."""
     ends = pairs.edges
     size, heights = candidates.size[ends], candidates.word_height[ends]
     offset = pairs.offset.abs() / heights.mean(0)[:, None]
@@ -85,4 +85,23 @@ def _pair_features(candidates: LearnedCandidates, pairs: Pairs, core: Tensor) ->
         core.mean((1, 2)) / 4,
         core[..., [0, -1]].amin(2).mean(1) / 4,
     ]
+    columns += _spacing(candidates, pairs, gap[:, 0], (offset[:, 1] < 0.4) & (pairs.shared < 0.3))
     return torch.cat([offset, 2 * gap, 2 * (logs[0] - logs[1]).abs(), torch.stack(columns, 1)], 1)
+
+
+def _spacing(candidates: Candidates, pairs: Pairs, gap: Tensor, level: Tensor) -> list[Tensor]:
+    """A gap against the others of its line, as in the paper's rule for breaking words."""
+    ends, count = pairs.edges, len(candidates)
+    step = candidates.centre[ends.flip(0)] - candidates.centre[ends]
+    side = 2 * ends + ((step * candidates.direction[ends]).sum(2) > 0)
+    gaps = torch.where(level, gap, 1).repeat(2)
+    nearest = gap.new_ones(2 * count).scatter_reduce(0, side.flatten(), gaps, "amin")
+    tightest = nearest.view(count, 2).amin(1)
+    weights = level.to(gap.dtype).repeat(2)
+    totals = tightest.scatter_add(0, ends.flatten(), tightest[ends.flip(0)].flatten() * weights)
+    typical = (totals / torch.ones_like(totals).scatter_add(0, ends.flatten(), weights))[ends].mean(
+        0
+    )
+    facing = nearest[side]
+    features = gap - facing.amax(0), facing.amax(0) - typical, facing.amin(0) - typical, typical
+    return [6 * value.clamp(-0.5, 0.5) for value in (*features, gap - typical)]

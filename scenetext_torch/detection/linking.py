@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from scenetext_torch.detection.decisions import Verdict
-from scenetext_torch.detection.grouping import Grouping, single_linkage
+from scenetext_torch.detection.grouping import Grouping, additive_linkage, single_linkage
 from scenetext_torch.detection.learned import LearnedCandidates, Terms
 
 WORD_FEATURES = 6
@@ -47,14 +47,18 @@ class Linked:
 
 
 def link(verdict: LinkedVerdict, characterness: float, word_link: float) -> Linked:
-    """Single linkage on the links among the candidates whose log-odds pass `characterness`."""
-    chosen, terms, edges = verdict.distinct(verdict.log_odds > characterness), verdict.terms, verdict.pairs.edges
+    """Follows the links among the candidates whose log-odds pass `characterness`."""
+    chosen, terms, edges = (
+        verdict.distinct(verdict.log_odds > characterness),
+        verdict.terms,
+        verdict.pairs.edges,
+    )
     among = chosen[edges].all(0)
     ends = (chosen.cumsum(0) - 1)[edges[:, among]].cpu().numpy()
     same_word, same_line = (v[among].cpu().numpy() for v in (terms.same_word, terms.same_line))
     found, log_odds = verdict.candidates[chosen].to("cpu"), verdict.log_odds[chosen].cpu().numpy()
-    word = single_linkage(len(found), ends[:, same_word > word_link])
-    line = single_linkage(len(found), ends[:, (same_word > word_link) | (same_line > 0)])
+    word = additive_linkage(len(found), ends, same_word - word_link)
+    line = single_linkage(len(found), ends[:, (word[ends[0]] == word[ends[1]]) | (same_line > 0)])
 
     direction, flipped = _reading_directions(found, line)
     along = (found.centre.numpy() * _mean(direction, line)).sum(1)
@@ -74,7 +78,9 @@ def link(verdict: LinkedVerdict, characterness: float, word_link: float) -> Link
     return Linked(turned[torch.from_numpy(order)], log_odds[order], grouping, features[order])
 
 
-def _reading_directions(found: LearnedCandidates, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _reading_directions(
+    found: LearnedCandidates, line: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each character's direction, turned to agree with its line's vote, and whether it turned."""
     own = found.direction.numpy()
     axis = np.sqrt(_mean((own @ [1, 1j]) ** 2, line))

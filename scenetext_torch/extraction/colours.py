@@ -24,7 +24,9 @@ def dominant_colours(colour: Tensor, area: Tensor, crop: Tensor, crops: int) -> 
     with torch.no_grad():
         centred = colour - mean[crop]
         products = centred[:, :, None] * centred[:, None] * area[:, None, None]
-        covariance = colour.new_zeros(crops, 3, 3).index_add(0, crop, products) / mass[:, None, None]
+        covariance = (
+            colour.new_zeros(crops, 3, 3).index_add(0, crop, products) / mass[:, None, None]
+        )
         variances, axes = torch.linalg.eigh(covariance)
         spread = axes[..., -1] * variances[:, -1:].clamp(min=0).sqrt()
         spread = torch.where(spread.sum(1, keepdim=True) < 0, -spread, spread)

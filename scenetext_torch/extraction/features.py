@@ -14,7 +14,7 @@ from scenetext_torch.regions.watershed import Superpixels
 
 UNARY_FEATURES = ("colour", "context")
 PAIRWISE_FEATURES = ("colour", "edge", "stroke_width", "context")
-_LEAST_SIGMA = 0.05
+_LEAST_SIGMA = 0.005
 """Keeps the colour feature defined where a crop has just two exact colours."""
 
 
@@ -62,7 +62,7 @@ class CropFeatures:
 def colour_feature(distance: Tensor, threshold: Tensor, sigma: Tensor) -> Tensor:
     """f_cn, …×2×N: the penalties of background and of text, from …×N distances."""
     far = torch.sigmoid((distance - threshold) / sigma)
-    return torch.stack([sigma * (1 - far), sigma * far], -2)
+    return torch.stack([1 - far, far], -2)
 
 
 def measure(
@@ -74,9 +74,7 @@ def measure(
     colour, width, context = regions.pool(torch.cat([pictures.pixels, maps], 1)).split([3, 1, 1], 1)
     centres = dominant_colours(colour, area, crop, crops)
 
-    # The paper gives colour no unit. The spread of a crop's own colours frees θ of its contrast.
-    unit = (centres[0] - centres[2]).square().sum(1).add(1e-4).sqrt() / 8
-    distance = colour_distances(colour, centres, crop) / unit[crop]
+    distance = colour_distances(colour, centres, crop)
     graph = hypothesis_graphs(crop, centres)
     threshold, sigma = otsu(distance.flatten(), area.repeat(HYPOTHESES), graph.flatten(), 3 * crops)
 

@@ -19,7 +19,7 @@ LABEL_PAIRS = ("both background", "mixed", "both text")
 
 
 class SuperpixelPotentials(nn.Module):
-    """θ: a weight for each unary feature and label, and for each pairwise one and pair of labels."""
+    """θ: a weight for each unary feature and label, and each pairwise one and pair of labels."""
 
     def __init__(self, unary: Sequence[str], pairwise: Sequence[str]) -> None:
         super().__init__()

@@ -110,6 +110,8 @@ def _mean_differences(device: torch.device) -> Tensor:
     bands = [across.abs() <= 1 for across in (x, y, x + y, x - y)]
     middles = torch.stack([ring == 0, ring <= 1, *bands, x < 0, y < 0]).float()
     rest = 1 - middles
-    differences = middles / middles.sum((1, 2), keepdim=True) - rest / rest.sum((1, 2), keepdim=True)
-    # Brightness has zero mean over the crop, so the last two compare a block with the whole crop.
+    differences = middles / middles.sum((1, 2), keepdim=True) - rest / rest.sum(
+        (1, 2), keepdim=True
+    )
+    # Brightness is 0 at the crop's border, so the last two compare a block with that.
     return torch.cat([differences, (middles / middles.sum((1, 2), keepdim=True))[:2]])

@@ -57,7 +57,9 @@ def hierarchical_hog(patches: Tensor, masks: Tensor | None = None, floor: float 
 def _sharing(cells: int, like: Tensor) -> Tensor:
     """Fine cells × cells: bilinear weights."""
     identity = torch.eye(cells * cells, dtype=like.dtype, device=like.device)
-    spread = functional.interpolate(identity.view(1, -1, cells, cells), _FINE_CELLS, mode="bilinear")
+    spread = functional.interpolate(
+        identity.view(1, -1, cells, cells), _FINE_CELLS, mode="bilinear"
+    )
     return spread[0].flatten(1).T
 
 

@@ -56,7 +56,9 @@ class Convolution(nn.Sequential):
         gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
         weight = convolution.weight * gain[:, None, None, None]
         bias = norm.bias - norm.running_mean * gain
-        return functional.conv2d(input, weight, bias, convolution.stride, convolution.padding).relu_()
+        return functional.conv2d(
+            input, weight, bias, convolution.stride, convolution.padding
+        ).relu_()
 
 
 class ContextNetwork(nn.Module):

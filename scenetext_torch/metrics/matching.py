@@ -103,13 +103,16 @@ def judge_polygons(
     common[rows, columns] = shapely.area(shapely.intersection(true_shapes[rows], shapes[columns]))
     true_areas, found_areas = shapely.area(true_shapes), shapely.area(shapes)
     ignored = np.array([word.ignored for word in truth], dtype=bool)
-    free = ~(share(common[ignored], found_areas) > 0.5).any(0)
+    free = share(common[ignored], found_areas).max(0, initial=0) <= 0.5
     counted = free.copy()
     close = share(common, true_areas[:, None] + found_areas - common) > 0.5
 
-    for row in np.flatnonzero(~ignored):
-        for column in np.flatnonzero(close[row] & free):
-            if not spelling or (truth[row].text or "").lower() == (found[column].text or "").lower():
+    for row in np.flatnonzero(~ignored).tolist():
+        for column in np.flatnonzero(close[row] & free).tolist():
+            if (
+                not spelling
+                or (truth[row].text or "").lower() == (found[column].text or "").lower()
+            ):
                 free[column] = False
                 break
     return counted & ~free, counted
@@ -129,11 +132,12 @@ def _boxes(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """True and found boxes, the truths to ignore, and the detections that lie on those."""
     true_boxes, boxes = (
-        np.array([word.box for word in words], dtype=float).reshape(-1, 4) for words in (truth, found)
+        np.array([word.box for word in words], dtype=float).reshape(-1, 4)
+        for words in (truth, found)
     )
     ignored = np.array([word.ignored for word in truth], dtype=bool)
     inside = share(intersections(true_boxes[ignored], boxes), areas(boxes))
-    return true_boxes, boxes, ignored, (inside > AREA_PRECISION).any(0)
+    return true_boxes, boxes, ignored, inside.max(0, initial=0) > AREA_PRECISION
 
 
 def _polygons(words: Sequence[Found]) -> np.ndarray:

@@ -87,7 +87,7 @@ def read(path: Path) -> dict[str, Any]:
     try:
         contents = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, LookupError, ValueError) as error:
-        raise InputError(f"{foreign}: it holds more than tensors and plain values") from error
+        raise InputError(f"{foreign}, which holds only tensors and plain values") from error
     except PermissionError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (RuntimeError, EOFError, OSError) as error:

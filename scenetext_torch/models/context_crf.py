@@ -4,6 +4,7 @@ import string
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -81,6 +82,14 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         self.superpixel_potentials = SuperpixelPotentials(extraction.unary, extraction.pairwise)
         self.decisions = WordDecisions()
         self.to(memory_format=torch.channels_last)
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norm keeps its statistics in either mode: views pass alone, not in batches."""
+        super().train(mode)
+        self.network.eval()
+        self.recogniser.eval()
+        return self
 
     def forward(self, batch: Tensor) -> Output:
         """The text map and stroke logits of B×3×H×W floats. Both are differentiable."""
@@ -95,7 +104,9 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
 
     def prepare(self, image: Tensor, scale: float | None = None) -> Prepared:
         scales = self.settings.scales
-        return Prepared(image, tuple(scales.pyramid(image, scale or scales.main_scale(*image.shape[1:]))))
+        return Prepared(
+            image, tuple(scales.pyramid(image, scale or scales.main_scale(*image.shape[1:])))
+        )
 
     def infer(self, batch: Sequence[Prepared], threshold: float | None) -> LinkedVerdict:
         return self.judge(self.search(batch))
@@ -140,7 +151,10 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         return link(verdict, self.settings.characterness, self.settings.word_link)
 
     def lines(
-        self, verdict: LinkedVerdict, sizes: Sequence[tuple[int, int]], threshold: float | None = None
+        self,
+        verdict: LinkedVerdict,
+        sizes: Sequence[tuple[int, int]],
+        threshold: float | None = None,
     ) -> list[tuple[Line, ...]]:
         linked = self.link(verdict)
         chance = expit(linked.features @ self.decisions.calibration.cpu().numpy())
@@ -158,7 +172,9 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         for index, size in enumerate(pictures.sizes):
             scale = min(4, np.clip(min(size), *_CROP_SIDES) / min(size))
             height, width = (max(1, round(side * scale)) for side in size)
-            crop = functional.pad(resize(pictures[index], height, width), (border,) * 4, "replicate")
+            crop = functional.pad(
+                resize(pictures[index], height, width), (border,) * 4, "replicate"
+            )
             strokes = self.network(crop[None]).strokes[0, :, border:, border:][:, :height, :width]
             maps.append(resize(strokes, *size).sigmoid())
         return Pictures.of(maps)
@@ -172,7 +188,7 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         for view in views:
             alone = self.device.type == "cpu" and view.picture[0].numel() > 300 * 300
             passes[view if alone else view.picture.shape].append(view)
-        seen = {}
+        seen: dict[View, Evidence] = {}
         for group in passes.values():
             rows = torch.stack([view.picture.permute(1, 2, 0) for view in group]).to(self.device)
             evidence = self.network(to_unit(rows).permute(0, 3, 1, 2))
@@ -182,7 +198,9 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
     def _closer(self, item: Prepared, main: Evidence) -> list[View]:
         height, width = ((side + 1) // 2 for side in item.views[0].picture.shape[1:])
         core, _, small = main.marks.detach()[0, :, :height, :width]
-        low = functional.interpolate(main.pose.detach()[:, 2:], scale_factor=2)[0, 0, :height, :width]
+        low = functional.interpolate(main.pose.detach()[:, 2:], scale_factor=2)[
+            0, 0, :height, :width
+        ]
         masks = torch.stack([small > 0, (core > 0) & (TYPICAL_HEIGHT * low.exp() < LOW_WORD)])
         return self.settings.scales.closer(item.image, item.views[0], *masks.cpu().numpy())
 

@@ -11,11 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.decisions import Verdict
 from scenetext_torch.detection.graph import without_twins
-from scenetext_torch.detection.grouping import Grouping
 from scenetext_torch.errors import InputError
 from scenetext_torch.geometry import crop_window
 from scenetext_torch.images import ImageLike, read_image

@@ -90,7 +90,9 @@ class Extractor(Model):
         strip = brightness_strip(pictures, self.extraction.strip_height)
         widths = strip.spread(gabor_stroke_width(strip.image), pictures.sizes)
         maps = torch.cat([widths.pixels, self.context_map(pictures, strip).pixels], 1)
-        return Cut(pictures, strength, maps, superpixels, measure(pictures, superpixels, strength, maps))
+        return Cut(
+            pictures, strength, maps, superpixels, measure(pictures, superpixels, strength, maps)
+        )
 
     @torch.no_grad()
     def label(self, features: CropFeatures) -> tuple[Tensor, Tensor]:
@@ -131,10 +133,12 @@ class Extractor(Model):
 
 
 def brightness_strip(pictures: Pictures, height: int) -> Strip:
-    """The crops' brightness, each with zero mean and unit deviation."""
-    grey = pictures.grey()
-    crops = [grey[index].detach() for index in range(len(grey))]
-    return Strip.of([(c - c.mean()) / (c.std(correction=0) + 0.01) for c in crops], height)
+    """The crops' brightness, each with unit deviation and with 0 at the median of its border."""
+    grey, crops = pictures.grey(), []
+    for crop in (grey[index][0].detach() for index in range(len(grey))):
+        border = torch.cat([crop[0], crop[-1], crop[:, 0], crop[:, -1]]).median()
+        crops.append(((crop - border) / (crop.std(correction=0) + 0.01))[None])
+    return Strip.of(crops, height)
 
 
 def under_least_energy(values: Tensor, energies: Tensor, crop: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from scenetext_torch.crf import Schedule
+from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.decisions import Decisions, Verdict
 from scenetext_torch.detection.graph import InfluenceField, Pairs
@@ -25,7 +26,6 @@ from scenetext_torch.regions.proposals import Outlines, Proposals, Proposer
 from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import View, Views
 from scenetext_torch.results import Line
-from scenetext_torch.detection.assembly import assemble
 
 # Each is of the size of what it scales; the other weights start at 1.
 _NEUTRAL = {
@@ -34,6 +34,9 @@ _NEUTRAL = {
     "confidence_sharpness": 10.0,
     "confidence_midpoint": 0.6,
 }
+
+# Under the support rule, the characterness of a line and of a word must add up to these.
+_LEAST_LINE, _LEAST_WORD = 1.5, 0.7
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class SwtSettings:
     support_rule: bool = True
     rounds: int = 2
     """Of inference. Recovery lies between each two."""
+    easy: float = 0.85
+    """Only characters this sure light up others. Doubtful ones would breed more clutter."""
     bar_filter: bool = True
     """Drop lines of nothing but I, 1 and l."""
 
@@ -98,7 +103,8 @@ class SwtCrf(Detector[Verdict]):
         images = len(pool.views.pictures) // self.settings.scales
         verdict = self.judge(pool.candidates, images)
         for _ in range(self.settings.rounds - 1):
-            pool = self.recover(pool, self.choose(verdict, threshold))
+            chosen = self.choose(verdict, threshold)
+            pool = self.recover(pool, chosen, verdict.log_odds.sigmoid() > self.settings.easy)
             verdict = self.judge(pool.candidates, images)
         return pool, verdict
 
@@ -121,9 +127,10 @@ class SwtCrf(Detector[Verdict]):
             least = least.new_tensor(threshold).logit()
         return verdict.distinct((verdict.log_odds > least) & self.supported(verdict))
 
-    def recover(self, pool: Pool, chosen: Tensor) -> Pool:
-        """Adds the text map's components, and drops the candidates that lie wholly outside it."""
+    def recover(self, pool: Pool, detected: Tensor, easy: Tensor) -> Pool:
+        """Adds the text map's components, and drops undetected candidates wholly outside it."""
         views, scales = pool.views, self.settings.scales
+        chosen = detected & easy
         with torch.no_grad():
             found = pool.candidates[chosen]
             finest = found.image * scales
@@ -141,9 +148,11 @@ class SwtCrf(Detector[Verdict]):
                 proposals.append(self.settings.proposer.from_text_map(rgb, text))
             else:
                 proposals.append(proposals[-1].none())
-            covered = cv2.resize(text.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST)
+            covered = cv2.resize(
+                text.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST
+            )
             inside.append(torch.from_numpy(covered)[None])
-        keep = pool.regions.pool(Pictures.of(inside).pixels.to(self.device))[:, 0] > 0
+        keep = detected | (pool.regions.pool(Pictures.of(inside).pixels.to(self.device))[:, 0] > 0)
         added = self._recognise(views, proposals)
         candidates = Candidates.join([pool.candidates[keep], added.candidates])
         return Pool(views, pool.regions[keep] + added.regions, candidates).thinned()
@@ -165,7 +174,9 @@ class SwtCrf(Detector[Verdict]):
         word = np.cumsum(gaps > self.decisions.word_gap.item())
         keep = np.ones(len(word), bool)
         if self.settings.support_rule:
-            keep &= np.bincount(lines.line)[lines.line] > 1
+            sure = verdict.log_odds.sigmoid().cpu().numpy()[lines.candidate]
+            for group, least in ((lines.line, _LEAST_LINE), (word, _LEAST_WORD)):
+                keep &= np.bincount(group, sure)[group] > least
         if self.settings.bar_filter:
             letter = verdict.candidates.letter.cpu().numpy()[lines.candidate]
             bar = np.isin(letter, [ALPHABET.index(bar) for bar in BARS])

@@ -60,4 +60,6 @@ class Forest(Stored):
             left = values.flatten() < self.threshold.index_select(0, node)
             node = node + self.jump.index_select(0, node).masked_fill_(left, 1)
         leaves = self.feature.index_select(0, node).view(shape).long()
-        return leaves.new_zeros(len(features), classes).scatter_add_(1, leaves, torch.ones_like(leaves))
+        return leaves.new_zeros(len(features), classes).scatter_add_(
+            1, leaves, torch.ones_like(leaves)
+        )

@@ -38,12 +38,14 @@ def propose_characters(
 
     # A component is a rival only where it differs from what the centres give.
     share = component_ink[of_component] / centre_ink[of_centre]
-    differs = np.where(pieces[of_component] == 1, (share > 0.3) & (share < 0.8), pieces[of_component] == 2)
+    differs = np.where(
+        pieces[of_component] == 1, (share > 0.3) & (share < 0.8), pieces[of_component] == 2
+    )
     rival = (differs | (of_centre == 0)) & (component_ink[of_component] >= _LEAST_INK)
     centred = (of_centre > 0) & (centre_ink[of_centre] >= _LEAST_INK)
 
     rows, columns = np.divmod(np.flatnonzero(centres), centres.shape[1])
-    own = nearest[rows, columns]
+    own = nearest[rows, columns].astype(int)
     bare = centre_ink[own] < _LEAST_INK
     parts = {
         CENTRED: (pixel[centred[piece]], of_centre[piece][centred[piece]]),

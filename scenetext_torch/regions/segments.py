@@ -127,7 +127,7 @@ def _measure(
         left, top, right, bottom, border = width, height, 0, 0, 0
         total = squares = contrast = 0.0
         for pixel in members:
-            y = np.int64(np.uint32(pixel) // np.uint32(width))
+            y = int(np.int64(np.uint32(pixel) // np.uint32(width)))
             x = pixel - y * width
             left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
             total += widths[y, x]
@@ -137,7 +137,9 @@ def _measure(
                 if 0 <= u < width and 0 <= v < height and owner[v * width + u] != segment:
                     # The blurred edge is wider than a pixel, so step from one further in.
                     inner = grey[min(max(y - dy, 0), height - 1), min(max(x - dx, 0), width - 1)]
-                    steps[border] = np.int16(inner) + np.int16(grey[y, x]) - 2 * np.int16(grey[v, u])
+                    steps[border] = (
+                        np.int16(inner) + np.int16(grey[y, x]) - 2 * np.int16(grey[v, u])
+                    )
                     contrast += steps[border]
                     border += 1
         contrast /= max(border, 1)

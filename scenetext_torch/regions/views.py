@@ -25,7 +25,9 @@ class View:
     """It is in charge of the words whose heights, in its own pixels, lie between these."""
 
     @classmethod
-    def of(cls, image: Tensor, scale: float, window: tuple[int, int, int, int] | None = None) -> Self:
+    def of(
+        cls, image: Tensor, scale: float, window: tuple[int, int, int, int] | None = None
+    ) -> Self:
         left, top, right, bottom = window = window or (0, 0, image.shape[2], image.shape[1])
         height, width = (max(1, round(side * scale)) for side in (bottom - top, right - left))
         return cls(resize(image[:, top:bottom, left:right], height, width), window)
@@ -68,7 +70,10 @@ class Views:
         """
         scale = self.step[:, 0]
         place = (self.origin[view] + centre * self.step[view])[:, None]
-        corners = self.origin, self.origin + self.step * self.step.new_tensor(self.pictures.sizes).flip(1)
+        corners = (
+            self.origin,
+            self.origin + self.step * self.step.new_tensor(self.pictures.sizes).flip(1),
+        )
         shows = ((place >= corners[0]) & (place <= corners[1])).all(2)
         finer = shows & (self.image == self.image[view, None]) & (scale < 0.9 * scale[view, None])
         lowest, highest = self.heights[view].unbind(1)

@@ -34,7 +34,9 @@ class Outcomes:
         linked = model.link(model.infer([image], None))
         # Each character's row stands in for a confidence, to trace words back to their features.
         rows = np.arange(len(linked.log_odds))
-        lines = assemble(linked.characters, rows, linked.grouping, model.settings.alphabet, [image.size])
+        lines = assemble(
+            linked.characters, rows, linked.grouping, model.settings.alphabet, [image.size]
+        )
         words = [word for line in lines[0] for word in line.words]
         right, counted = judge_polygons(truth, words, spelling=False)
         features = linked.features[[int(word.characters[0].confidence) for word in words]]
@@ -53,7 +55,9 @@ def calibrate(decisions: WordDecisions, outcomes: Sequence[Outcomes]) -> float:
     chance = expit(features @ decisions.calibration.cpu().numpy())
     if enough:
         hits, counts = torch.from_numpy(right), torch.arange(1, len(right) + 1)
-        cut = best_cut(torch.from_numpy(chance), lambda o: hits[o].cumsum(0) / (counts + true_words))
+        cut = best_cut(
+            torch.from_numpy(chance), lambda o: hits[o].cumsum(0) / (counts + true_words)
+        )
         decisions.confidence.copy_(cut)
     reported = chance >= decisions.confidence.item()
     return float(2 * right[reported].sum() / max(1, reported.sum() + true_words))

@@ -8,8 +8,8 @@ from torch.utils.data import Dataset
 
 from scenetext_torch.data.crops import MixedCrops
 from scenetext_torch.data.rendering.chance import Chance
-from scenetext_torch.data.turning import turned
 from scenetext_torch.data.truth import Truth
+from scenetext_torch.data.turning import turned
 from scenetext_torch.data.word_crops import WordCrop, word_crops
 from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.models.detector import Prepared
@@ -51,7 +51,9 @@ class Steps(Dataset[Step]):
         shares, sets = zip(*self.source.real, strict=True)
         samples = chance.choices(sets, shares)[0]
         whole = samples[chance.randrange(len(samples))]
-        scale = self.model.settings.scales.main_scale(*whole.image.shape[1:]) * chance.scale(0.6, 1.1)
+        scale = self.model.settings.scales.main_scale(*whole.image.shape[1:]) * chance.scale(
+            0.6, 1.1
+        )
         if chance.happens(0.2):
             whole = turned(whole, chance.uniform(-1.6, 1.6))
         words = chance.sample(self._words, min(1, len(self._words)))

@@ -60,11 +60,15 @@ def candidate_losses(
 
     def entropy(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
         known = (target != NOTHING) * weight
-        return functional.binary_cross_entropy_with_logits(logits, target.to(logits), known, reduction="sum")
+        return functional.binary_cross_entropy_with_logits(
+            logits, target.to(logits), known, reduction="sum"
+        )
 
     def same(group: Tensor) -> Tensor:
         first, second = group[verdict.pairs.edges]
-        return torch.where((first == NOTHING) | (second == NOTHING), NOTHING, (first == second).long())
+        return torch.where(
+            (first == NOTHING) | (second == NOTHING), NOTHING, (first == second).long()
+        )
 
     logits = found.letter_logits[torch.arange(len(found)), true.upside_down.clamp(min=0)]
     letters = functional.cross_entropy(logits, true.letter, ignore_index=NOTHING, reduction="none")
@@ -84,11 +88,15 @@ def _targets(candidates: LearnedCandidates, truth: Truth, alphabet: str) -> Targ
     marked = [TrueWord(w.quad, ignored=True) if _too_small(w) else w for w in truth.words]
     words = [word for word in marked if not word.ignored]
     matches = match(candidates, Truth(tuple(marked)), as_good=0.97)
-    label, covered, word = (v.numpy().copy() for v in (matches.label, matches.character, matches.word))
+    label, covered, word = (
+        v.numpy().copy() for v in (matches.label, matches.character, matches.word)
+    )
     character = np.where(covered != NOTHING, 1, label)
     letter, upside_down, line = np.full((3, len(label)), NOTHING)
     if words and len(label):
-        inside = framed_overlaps(candidates.quads.detach().numpy(), np.stack([w.quad for w in words]))[1]
+        inside = framed_overlaps(
+            candidates.quads.detach().numpy(), np.stack([w.quad for w in words])
+        )[1]
         stray = (covered == NOTHING) & (inside.max(1) > 0.6)
         word[stray] = inside.argmax(1)[stray]
         placed = word != NOTHING

@@ -18,7 +18,7 @@ from scenetext_torch.training.calibration import Outcomes, calibrate
 from scenetext_torch.training.context_data import Step, Steps
 from scenetext_torch.training.context_loss import candidate_losses
 from scenetext_torch.training.data import checked, renderer
-from scenetext_torch.training.dense_targets import dense_losses
+from scenetext_torch.training.dense_targets import DenseTargets, dense_losses
 from scenetext_torch.training.evaluation import Case, Preparer
 from scenetext_torch.training.muon import Muon
 from scenetext_torch.training.network_task import muon_groups, plateau_then_fall, train_network
@@ -48,9 +48,16 @@ class ContextTask(Task):
     def fit_features(self, folder: Path) -> None:
         recipe = self.recipe["network"]
         if recipe["steps"]:
-            crops = replace(self._crops, seed=f"network {self.data.seed}")
+            scenes = self.recipe["scenes"] | {
+                "style": self.recipe["scenes"]["style"] | recipe["style"]
+            }
+            crops = replace(
+                self._crops, renderer=renderer(scenes), seed=f"network {self.data.seed}"
+            )
             trainer = self.hparams["config"]["trainer"]
-            train_network(self.model.network, crops, recipe, trainer, self.data.config["workers"], folder)
+            train_network(
+                self.model.network, crops, recipe, trainer, self.data.config["workers"], folder
+            )
             return
         shipped = load(ContextCrf.name)
         self.model.network.load_state_dict(shipped.network.state_dict())
@@ -71,13 +78,14 @@ class ContextTask(Task):
         return batch
 
     def on_train_epoch_start(self) -> None:
-        # Views of many sizes pass one by one, which is no batch to normalise by.
-        self.model.network.eval().requires_grad_(self._joint)
+        self.model.network.requires_grad_(self._joint)
         self.model.recogniser.train(not self._joint)
 
     def training_step(self, step: Step) -> Tensor:
         losses = self.losses(step)
-        self.log_dict({f"loss/{k}": v for k, v in losses.items()}, on_epoch=True, on_step=False, batch_size=1)
+        self.log_dict(
+            {f"loss/{k}": v for k, v in losses.items()}, on_epoch=True, on_step=False, batch_size=1
+        )
         total = torch.stack(list(losses.values())).sum()[None]
         return self.report(total, torch.ones_like(total))
 
@@ -86,12 +94,16 @@ class ContextTask(Task):
         model, recipe = self.model, self.recipe
         search = model.search(step.images, turned=0.25)
         verdict = model.judge(search)
-        losses = candidate_losses(verdict, step.truths, model.settings.alphabet, recipe, self.schedule)
+        losses = candidate_losses(
+            verdict, step.truths, model.settings.alphabet, recipe, self.schedule
+        )
         if step.dense is not None:
             crops = Evidence.join(search.main[: len(step.dense.strokes)])
-            losses |= dense_losses(crops, step.dense._make(t.to(self.device) for t in step.dense))
+            losses |= dense_losses(crops, DenseTargets(*(t.to(self.device) for t in step.dense)))
         if step.words:
-            words = LabelledCrops.of(model.cut([w.image for w in step.words]), [w.mask for w in step.words])
+            words = LabelledCrops.of(
+                model.cut([w.image for w in step.words]), [w.mask for w in step.words]
+            )
             each = crop_losses(model.superpixel_potentials, words, recipe["loss"], self.schedule)
             losses["extraction"] = (each / words.features.crop.bincount()).mean()
         own = ("crf", "extraction")
@@ -99,7 +111,9 @@ class ContextTask(Task):
 
     def validation_step(self, batch: list[Any]) -> None:
         cases: list[Case] = list(checked(batch))
-        self._outcomes += [Outcomes.of(self.model, c.prepared, c.words) for c in cases if c.prepared]
+        self._outcomes += [
+            Outcomes.of(self.model, c.prepared, c.words) for c in cases if c.prepared
+        ]
 
     def on_validation_epoch_end(self) -> None:
         self.log_validation(calibrate(self.model.decisions, self._outcomes))
@@ -112,12 +126,17 @@ class ContextTask(Task):
         model, recipe, rate = self.model, self.recipe, self.recipe["learning_rate"]
         named = [*model.potentials.parameters(), *model.superpixel_potentials.parameters()]
         groups = [
-            *({**group, "lr": recipe["network_learning_rate"]} for group in muon_groups(model.network)),
+            *(
+                {**group, "lr": recipe["network_learning_rate"]}
+                for group in muon_groups(model.network)
+            ),
             *muon_groups(model.recogniser),
             *muon_groups(model.terms),
             {"params": named, "lr": _NAMED_WEIGHTS_SPEED * rate, "weight_decay": 0.0},
         ]
         optimizer = Muon([group for group in groups if group["params"]], rate, weight_decay=0.03)
         steps = int(self.trainer.estimated_stepping_batches)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: plateau_then_fall(step, steps, 0.7))
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: plateau_then_fall(step, steps, 0.7)
+        )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

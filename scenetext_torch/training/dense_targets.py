@@ -84,7 +84,9 @@ def dense_losses(evidence: Evidence, targets: DenseTargets) -> dict[str, Tensor]
         "core": core,
         "centres": 0.7 * centres,
         "small": 0.3 * small,
-        "pose": 0.7 * (error * targets.pose_weights).sum() / targets.pose_weights.sum().clamp(min=1),
+        "pose": 0.7
+        * (error * targets.pose_weights).sum()
+        / targets.pose_weights.sum().clamp(min=1),
     }
 
 

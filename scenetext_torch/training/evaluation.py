@@ -43,7 +43,9 @@ class Preparer:
         return Case(sample.truth.words, prepared, crops)
 
 
-def score_words(score: Any, found: Iterable[Sequence[Line]], truth: Iterable[Sequence[TrueWord]]) -> None:
+def score_words(
+    score: Any, found: Iterable[Sequence[Line]], truth: Iterable[Sequence[TrueWord]]
+) -> None:
     for lines, words in zip(found, truth, strict=True):
         score.update([word for line in lines for word in line.words], words)
 

@@ -22,7 +22,7 @@ def glyph_features(glyphs: Iterable[np.ndarray], chance: Chance) -> Tensor:
     for glyph in glyphs:
         x, y, width, height = cv2.boundingRect((glyph < 128).astype(np.uint8))
         scale = min(1, chance.scale(*_HEIGHTS) / max(1, height))
-        padded = cv2.copyMakeBorder(glyph, *[16] * 4, cv2.BORDER_CONSTANT, value=(255,))
+        padded = np.pad(glyph, 16, constant_values=255)
         small = cv2.resize(padded, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         pictures.append(torch.from_numpy(cv2.GaussianBlur(small, (0, 0), 0.6))[None] / 255)
         boxes.append([(side + 16) * scale for side in (x, y, x + width, y + height)])
@@ -46,6 +46,8 @@ def fit_recogniser(
     basis = torch.linalg.eigh(torch.cov(every.T)).eigenvectors[:, -dimensions:].flip(1)
     most = max(map(len, features))
     # A class with fewer examples repeats some, which changes no distance.
-    examples = (torch.stack([part[torch.arange(most) % len(part)] for part in features]) - mean) @ basis
+    examples = (
+        torch.stack([part[torch.arange(most) % len(part)] for part in features]) - mean
+    ) @ basis
     steps = examples.abs().amax((0, 1)).clamp(min=1e-6) / 127
     recogniser.store(mean=mean, basis=basis, steps=steps, examples=(examples / steps).round())

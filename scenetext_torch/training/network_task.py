@@ -43,13 +43,17 @@ def muon_groups(module: nn.Module) -> list[dict[str, Any]]:
 
 def plateau_then_fall(step: int, steps: int, falling: float = 0.45) -> float:
     """The learning rate's factor: it warms up, holds, and falls over the last share of steps."""
-    return min((step + 1) / min(WARM_UP_STEPS, steps / 10), 1, max(0.01, (steps - step) / (falling * steps)))
+    return min(
+        (step + 1) / min(WARM_UP_STEPS, steps / 10),
+        1,
+        max(0.01, (steps - step) / (falling * steps)),
+    )
 
 
 class NetworkTask(pl.LightningModule):
     def __init__(self, network: ContextNetwork, steps: int, learning_rate: float) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)
+        self.network = network.train()
         self.steps, self.learning_rate = steps, learning_rate
 
     def training_step(self, batch: tuple[Tensor, DenseTargets]) -> Tensor:
@@ -79,7 +83,9 @@ def train_network(
     done = torch.load(path, "cpu", weights_only=True)["global_step"] if path.exists() else 0
     examples = torch.utils.data.Subset(DenseExamples(crops), range(done * size, len(crops)))
     every = min(_SAVE_EVERY, steps)
-    saver = ModelCheckpoint(folder, path.stem, every_n_train_steps=every, enable_version_counter=False)
+    saver = ModelCheckpoint(
+        folder, path.stem, every_n_train_steps=every, enable_version_counter=False
+    )
     make_trainer(
         trainer,
         max_epochs=-1,

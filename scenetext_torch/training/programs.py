@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from scenetext_torch.errors import InputError
 
 _INSTALLED_CONFIGS = "pkg://scenetext_torch.configs"
+_FREE_ON_RESUMING = ("resume", "run_dir", "trainer.", "data.root", "data.workers")
 
 
 def train(configs: str = _INSTALLED_CONFIGS) -> None:
@@ -62,8 +63,13 @@ def _resumed(config: DictConfig) -> DictConfig:
     resumed = DictConfig({**saved, "run_dir": str(path.parent)})
     for override in HydraConfig.get().overrides.task:
         key = override.partition("=")[0].lstrip("+")
-        if key not in HydraConfig.get().runtime.choices:
-            OmegaConf.update(resumed, key, OmegaConf.select(config, key), force_add=True)
+        if not key.startswith(_FREE_ON_RESUMING):
+            raise InputError(
+                f"a resumed run keeps its own {key}; change only trainer.*, data.root, "
+                "data.workers and run_dir, or start a new run with init="
+            )
+        value = OmegaConf.select(config, key)
+        OmegaConf.update(resumed, key, value, force_add=True)
     return resumed
 
 
@@ -84,5 +90,10 @@ def _quieten_lightning() -> None:
 
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    for message in ("does not have many workers", "exists and is not empty", "LeafSpec"):
+    for message in (
+        "does not have many workers",
+        "exists and is not empty",
+        "LeafSpec",
+        "in eval mode",
+    ):
         warnings.filterwarnings("ignore", f".*{message}")

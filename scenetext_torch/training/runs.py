@@ -1,6 +1,7 @@
 """A run of training, and a run of evaluation, from a config in plain values."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,11 @@ from scenetext_torch.training.swt_task import SwtTask
 from scenetext_torch.training.task import VALIDATION_F, Task
 from scenetext_torch.training.trainer import make_trainer
 
-TASKS: dict[str, type[Task]] = {"context_crf": ContextTask, "swt_crf": SwtTask, "superpixel_crf": SuperpixelTask}
+TASKS: dict[str, type[Task]] = {
+    "context_crf": ContextTask,
+    "swt_crf": SwtTask,
+    "superpixel_crf": SuperpixelTask,
+}
 _PICTURES = 4
 
 
@@ -87,7 +92,9 @@ def _trainer(config: dict[str, Any], folder: Path) -> pl.Trainer:
     if tolerance := config["model"]["training"].get("gradient_tolerance"):
         callbacks.append(StopOnSmallGradient(tolerance))
     logger = CSVLogger(folder, "logs")
-    return make_trainer(config["trainer"], callbacks=callbacks, logger=logger, reload_dataloaders_every_n_epochs=1)
+    return make_trainer(
+        config["trainer"], callbacks=callbacks, logger=logger, reload_dataloaders_every_n_epochs=1
+    )
 
 
 def _record(config: dict[str, Any], folder: Path) -> None:
@@ -115,7 +122,7 @@ def _write(path: Path, text: str) -> None:
         file.write(f"{text.rstrip()}\n".encode())
 
 
-def _print_table(columns: tuple[str, ...], rows: dict[str, tuple[float, ...]]) -> None:
+def _print_table(columns: tuple[str, ...], rows: Mapping[str, Sequence[float]]) -> None:
     width = max(map(len, rows))
     print("\n" + " " * width + "".join(f"{column:>11}" for column in columns))
     for name, values in rows.items():

@@ -37,7 +37,9 @@ class LabelledCrops:
         totals = ink.new_zeros(features.crops, 4).index_add(0, features.crop, weighted)
         true_colour = totals[:, :3] / totals[:, 3:].clamp(min=1e-6)
         hypothesis = (features.centres - true_colour).norm(dim=2).argmin(0)
-        return cls(features, torch.where(ignored > 0.5, UNLABELLED, (text > 0.5).long()), hypothesis)
+        return cls(
+            features, torch.where(ignored > 0.5, UNLABELLED, (text > 0.5).long()), hypothesis
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -83,7 +83,9 @@ class SuperpixelTask(Task):
         crops = [crop for found in self.examples(part, _listed_crops) for crop in found]
         if not crops:
             name = self.data.config["name"]
-            raise InputError(f"{self.model.name} needs stroke masks, and {name} has none for {part}")
+            raise InputError(
+                f"{self.model.name} needs stroke masks, and {name} has none for {part}"
+            )
         return crops
 
 

@@ -89,6 +89,9 @@ class SwtTask(Task):
             [Example.of(self.model, *item) for item in self.examples(part, prepare)]
             for part in ("training", "validation")
         )
+        if self.trainer.ckpt_path:
+            for example in self._training:
+                example.recover(self.model)
 
     def train_dataloader(self) -> DataLoader[int]:
         return self.indices(len(self.data.part("training")), shuffle=True)

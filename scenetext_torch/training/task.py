@@ -78,12 +78,16 @@ class Task(pl.LightningModule):
 
     def log_validation(self, f: float) -> None:
         self.log(VALIDATION_F, f, prog_bar=True)
-        self.log_dict({f"weights/{name}": value for name, value in self.model.named_weights().items()})
+        self.log_dict(
+            {f"weights/{name}": value for name, value in self.model.named_weights().items()}
+        )
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.parameters(), self.recipe["learning_rate"])
         steps = max(1, self.trainer.estimated_stepping_batches)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: max(0, 1 - step / steps))
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: max(0, 1 - step / steps)
+        )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -10,7 +10,6 @@ from scenetext_torch.models.swt_crf import SwtCrf
 from scenetext_torch.training.graphs import LabelledGraphs
 from scenetext_torch.training.matching import NOTHING
 
-
 RECALL_WEIGHT = 4.0
 """β² of the F that τ maximises: a missed letter breaks a word, and a false one seldom does."""
 LINK_ODDS = 0.4
@@ -27,7 +26,9 @@ def best_cut(scores: Tensor, merit: Callable[[Tensor], Tensor]) -> Tensor:
     return (scores[best] + below[best]) / 2
 
 
-def least_error_cut(scores: Tensor, positive: Tensor, weights: Tensor, odds: float) -> Tensor | None:
+def least_error_cut(
+    scores: Tensor, positive: Tensor, weights: Tensor, odds: float
+) -> Tensor | None:
     """The cut that misjudges the least weight, or None if nothing is positive.
 
     Missing a positive costs `odds` times as much as accepting a negative.
@@ -76,14 +77,18 @@ def fit_decisions(model: SwtCrf, graphs: LabelledGraphs) -> None:
     first, second = matches.line[edges]
     judged = model.choose(verdict, None)[edges].all(0) & (compatibility > 0.5)
     judged &= (first != NOTHING) | (second != NOTHING)
-    cut = least_error_cut(compatibility[judged], (first == second)[judged], weights[edges[0, judged]], LINK_ODDS)
+    cut = least_error_cut(
+        compatibility[judged], (first == second)[judged], weights[edges[0, judged]], LINK_ODDS
+    )
     _keep(decisions.link, cut)
 
     lines, gaps = model.chain(verdict, None)
     rows, gap = (torch.from_numpy(v).to(model.device) for v in (lines.candidate, gaps[1:]))
     before, after = matches.word[rows[:-1]], matches.word[rows[1:]]
     judged = gap.isfinite() & (before != NOTHING) & (after != NOTHING)
-    cut = least_error_cut(gap[judged], (before != after)[judged], weights[rows[1:]][judged], BREAK_ODDS)
+    cut = least_error_cut(
+        gap[judged], (before != after)[judged], weights[rows[1:]][judged], BREAK_ODDS
+    )
     _keep(decisions.word_gap, cut)
 
 

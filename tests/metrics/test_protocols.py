@@ -21,7 +21,11 @@ def figures(protocol, *images):
 
 @pytest.mark.parametrize(
     ("protocol", "group", "suffix"),
-    [("deteval", "deteval", ""), ("icdar2013", "deteval", "_icdar2013_variant"), ("iou", "iou", "")],
+    [
+        ("deteval", "deteval", ""),
+        ("icdar2013", "deteval", "_icdar2013_variant"),
+        ("iou", "iou", ""),
+    ],
 )
 def test_the_competitions_own_values(real_data, protocol, group, suffix):
     reference = json.loads(real_data("scoring_cases.json").read_text())[group]

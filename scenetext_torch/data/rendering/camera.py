@@ -16,7 +16,9 @@ def relight(chance: Chance, image: np.ndarray) -> np.ndarray:
         gain *= 1 - chance.uniform(0.2, 0.6) * edge.clip(0, 1)
     lit = image * gain
     if chance.happens(0.15):
-        glare = (smooth_noise(chance, height, width, 4, 1) - 0.5).clip(0, 1) * chance.uniform(0.4, 0.9)
+        glare = (smooth_noise(chance, height, width, 4, 1) - 0.5).clip(0, 1) * chance.uniform(
+            0.4, 0.9
+        )
         lit += (255 - lit) * glare
     return lit.clip(0, 255).astype(np.uint8)
 

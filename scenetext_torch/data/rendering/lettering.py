@@ -49,7 +49,9 @@ class Typesetter:
         if chance.happens(self.stacked):
             column = _column(face, phrase()[0].upper()[:7], size)
             return _draw([column], size, alphabet is None, downwards=True)
-        tracking = size * chance.choice([0, 0, chance.uniform(-0.07, 0.08), chance.scale(0.02, 0.4)])
+        tracking = size * chance.choice(
+            [0, 0, chance.uniform(-0.07, 0.08), chance.scale(0.02, 0.4)]
+        )
         space = size * chance.uniform(0.2, 0.5) + 1.5 * max(tracking, 0)
         leading, align = size * chance.uniform(0.95, 1.6), chance.choice([0, 0, 0.5, 0.5, 1])
         words: list[list[_Placed]] = []
@@ -106,5 +108,7 @@ def _draw(
         # A quadrilateral's first side runs the way that the word is read.
         quad = np.roll(quad, -1, 0) if downwards and len(word) > 1 else quad
         text = "".join(character for character, *_ in word) if spelled else None
-        truth.append(TrueWord(quad, text, characters=quads_of(characters)).warped(shift(-left, -top)))
+        truth.append(
+            TrueWord(quad, text, characters=quads_of(characters)).warped(shift(-left, -top))
+        )
     return Lettering(ink, tuple(truth))

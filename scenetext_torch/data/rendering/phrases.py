@@ -11,7 +11,9 @@ _COMMON = (
     "the of and to in for on at by is no a I we all our new not you with from this only open exit "
     "stop park road shop sale fire door push pull keep way out free entry hotel street please"
 ).split()
-_ONSETS = "b c d f g h j k l l m n n p qu r r s s t t v w x y z br ch cl fr gr pl sh st th tr".split()
+_ONSETS = (
+    "b c d f g h j k l l m n n p qu r r s s t t v w x y z br ch cl fr gr pl sh st th tr".split()
+)
 _VOWELS = "a a e e e i i o o u y ea oo ou ai".split()
 _CODAS = ("", "", "", "n", "r", "s", "t", "l", "ng", "ck", "d", "m")
 # In a pattern, 9 is any digit, A any capital and w a word.

@@ -32,6 +32,8 @@ class Style:
     """At most this many blocks of text."""
     turned: float = 0
     """The share of blocks at any angle. The rest are tilted a little."""
+    squeezed: float = 0
+    """The share of blocks that are narrowed to about half, as on a sign seen from the side."""
     stacked: float = 0
     other_scripts: float = 0
     cropped: bool = False
@@ -104,6 +106,8 @@ class Renderer:
         if chance.happens(self.style.turned):
             angle += chance.choice([chance.uniform(-1.6, 1.6)] * 4 + [-1.571, 1.571, 3.142])
         view = np.diag([chance.choice([1, 1, chance.scale(0.6, 1.35)]), 1, 1.0])
+        if chance.happens(self.style.squeezed):
+            view[0, 0] = chance.uniform(0.42, 0.7)
         if chance.happens(0.35):
             view[0, 1] = chance.gauss(0, 0.12)
             view[2, :2] = chance.uniform(-0.4, 0.4) / width, chance.uniform(-0.15, 0.15) / height
@@ -141,7 +145,9 @@ def _panel(
     """A board behind the block, perhaps framed. It passes behind earlier blocks too."""
     along, down = outline[1] - outline[0], outline[3] - outline[0]
     along, down = (v / np.linalg.norm(v) * size * chance.scale(0.03, 3) for v in (along, down))
-    corners = np.rint(16 * (outline + [-along - down, along - down, along + down, down - along]))
+    corners = np.rint(
+        16 * (outline + np.stack([-along - down, along - down, along + down, down - along]))
+    )
     board = canvas.copy()
     cv2.fillPoly(board, [corners.astype(np.int32)], chance.colour().tolist(), cv2.LINE_AA, 4)
     if chance.happens(0.35):

@@ -61,7 +61,9 @@ class Typefaces:
         self.latin = [face for face in lettering if face.characters >= _LATIN] or self.bundled
         # A family of fifty weights must not crowd out the families of one.
         family = Counter(face.path.parent for face in self.latin)
-        self._weights = np.cumsum([family[face.path.parent] ** -0.5 for face in self.latin]).tolist()
+        self._weights = np.cumsum(
+            [family[face.path.parent] ** -0.5 for face in self.latin]
+        ).tolist()
         self.scripts = [found for r in _SCRIPTS.values() if (found := _covering(lettering, r))]
         self.icons = _covering([f for f in faces if "a" not in f.characters], _PRIVATE_USE)
 

@@ -1,0 +1,112 @@
+"""Cho et al.'s three rows beside two thresholds, on the same word crops; or their time."""
+
+import argparse
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from skimage.color import rgb2gray
+from skimage.filters import threshold_local, threshold_otsu, threshold_sauvola
+
+import scenetext_torch
+from scenetext_torch.data.sets import DATA_SETS
+from scenetext_torch.data.word_crops import WordCrop, word_crops
+from scenetext_torch.images import resize
+from scenetext_torch.metrics.scores import pixel_figures
+
+
+def border_share(mask: np.ndarray) -> float:
+    """How much of the border a mask takes for text. An empty mask is no answer."""
+    return np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]].mean() if mask.any() else 2.0
+
+
+def hypotheses(model: Any, crop: WordCrop) -> tuple[list[np.ndarray], int, np.ndarray]:
+    """A model's three masks, the one of least energy, and the three colours."""
+    with torch.no_grad():
+        cut = model.cut([crop.image])
+        labels, energies = model.label(cut.features)
+    masks = [cut.paint(text.float(), [crop.mask.shape])[0][0].numpy() > 0.5 for text in labels]
+    return masks, int(energies.argmin()), cut.features.centres[:, 0].numpy()
+
+
+def answers(
+    crop: WordCrop, models: dict[str, Any]
+) -> dict[str, tuple[list[np.ndarray], int | None]]:
+    """Each method's masks, and its own choice among them."""
+    rgb = crop.image.permute(1, 2, 0).numpy() / 255
+    grey, window = rgb2gray(rgb), 2 * (len(rgb) // 2) + 1
+    dark = grey <= threshold_otsu(grey)
+    found: dict[str, tuple[list[np.ndarray], int | None]] = {
+        "Otsu": ([dark, ~dark], None),
+        "Sauvola": ([g < threshold_sauvola(g, window, r=0.5) for g in (grey, 1 - grey)], None),
+    }
+    for name, model in models.items():
+        masks, choice, colours = hypotheses(model, crop)
+        if name == "Color-CRF":  # Binarisation has no energy, so it borrows this model's choice.
+            maps = [np.linalg.norm(rgb - colour, axis=2) for colour in colours]
+            near = [d < (threshold_local(d, window, "mean") + threshold_otsu(d)) / 2 for d in maps]
+            found["Adaptive binarisation"] = near, choice
+        found[name] = masks, choice
+    return found
+
+
+def accuracy(crops: list[WordCrop], models: dict[str, Any]) -> None:
+    figures: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for crop in crops:
+        for name, (masks, choice) in answers(crop, models).items():
+            each = [pixel_figures(mask, crop.mask).numpy() for mask in masks]
+            if choice is not None:
+                figures[name]["least energy"].append(each[choice])
+            figures[name]["border"].append(each[np.argmin([border_share(m) for m in masks])])
+            figures[name]["oracle"].append(max(each, key=lambda row: row[2]))
+    print(f"{len(crops)} crops: precision, recall and F")
+    for name, rules in figures.items():
+        print(f"{name:22}", *(f"{rule} {np.mean(v, 0).round(3)}" for rule, v in rules.items()))
+
+
+def speed(crops: list[WordCrop], model: Any) -> None:
+    ranked = sorted((crop.image for crop in crops), key=torch.numel)
+    middle = ranked[len(ranked) // 4 : -len(ranked) // 4]
+    batches = {"middle half by size": middle, "all": ranked}
+    for height in (32, 64, 128, 240):
+        batches[f"at {4 * height}×{height}"] = [resize(c, height, 4 * height) for c in ranked[-24:]]
+    model.extract(middle)
+    for name, batch in batches.items():
+        start = time.perf_counter()
+        model.extract(batch)
+        each, pixels = (
+            (time.perf_counter() - start) / len(batch),
+            np.mean([c[0].numel() for c in batch]),
+        )
+        print(
+            f"{model.name} {name:20}{pixels:8.0f} pixels"
+            f"{1e3 * each:7.1f} ms{1e6 * each / pixels:6.2f} µs/pixel"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("data"))
+    parser.add_argument("--colour", help="the checkpoint of experiment=superpixel_colour")
+    parser.add_argument("--speed", action="store_true")
+    options = parser.parse_args()
+    photographs = DATA_SETS["icdar2013"].test(options.data / "icdar2013").items
+    crops = [crop for item in photographs for crop in word_crops(item.load())]
+    names = {
+        "Color-CRF": options.colour,
+        "Full-CRF": "superpixel_crf",
+        "context_crf": "context_crf",
+    }
+    models = {row: scenetext_torch.load(name) for row, name in names.items() if name}
+    if options.speed:
+        for model in models.values():
+            speed(crops, model)
+    else:
+        accuracy(crops, models)
+
+
+if __name__ == "__main__":
+    main()

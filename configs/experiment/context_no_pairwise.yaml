@@ -1,0 +1,15 @@
+# @package _global_
+# Ablation: without any pairwise term, so with no CRF.
+# The shipped model adapts to the loss for 200 steps, on its fixed network.
+defaults:
+  - context_crf
+  - _self_
+
+init: context_crf
+model:
+  settings:
+    paper_pairwise: false
+    learned_pairwise: false
+  training:
+    epochs: 1
+    steps_per_epoch: 200

@@ -1,0 +1,14 @@
+# @package _global_
+# Ablation: without the second look at small text.
+# The shipped model adapts to the loss for 200 steps, on its fixed network.
+defaults:
+  - context_crf
+  - _self_
+
+init: context_crf
+model:
+  settings:
+    scales: {second_look: false}
+  training:
+    epochs: 1
+    steps_per_epoch: 200

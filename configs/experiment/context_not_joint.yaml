@@ -1,0 +1,10 @@
+# @package _global_
+# Ablation: the network learns alone, and stays fixed while the rest learns.
+defaults:
+  - context_crf
+  - _self_
+
+model:
+  training:
+    epochs: 3
+    fixed_network_epochs: 3
