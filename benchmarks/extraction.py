@@ -4,7 +4,7 @@ import argparse
 import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,9 +18,15 @@ from scenetext_torch.images import resize
 from scenetext_torch.metrics.scores import pixel_figures
 
 
-def border_share(mask: np.ndarray) -> float:
-    """How much of the border a mask takes for text. An empty mask is no answer."""
-    return np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]].mean() if mask.any() else 2.0
+class Answers(NamedTuple):
+    """A method's masks of one crop, and which of them each rule chooses."""
+
+    masks: list[np.ndarray]
+    choices: dict[str, int]
+
+
+def border(picture: np.ndarray) -> np.ndarray:
+    return np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
 
 
 def hypotheses(model: Any, crop: WordCrop) -> tuple[list[np.ndarray], int, np.ndarray]:
@@ -32,35 +38,32 @@ def hypotheses(model: Any, crop: WordCrop) -> tuple[list[np.ndarray], int, np.nd
     return masks, int(energies.argmin()), cut.features.centres[:, 0].numpy()
 
 
-def answers(
-    crop: WordCrop, models: dict[str, Any]
-) -> dict[str, tuple[list[np.ndarray], int | None]]:
-    """Each method's masks, and its own choice among them."""
+def answers(crop: WordCrop, models: dict[str, Any]) -> dict[str, Answers]:
     rgb = crop.image.permute(1, 2, 0).numpy() / 255
     grey, window = rgb2gray(rgb), 2 * (len(rgb) // 2) + 1
     dark = grey <= threshold_otsu(grey)
-    found: dict[str, tuple[list[np.ndarray], int | None]] = {
-        "Otsu": ([dark, ~dark], None),
-        "Sauvola": ([g < threshold_sauvola(g, window, r=0.5) for g in (grey, 1 - grey)], None),
-    }
+    polarity = {"border": int(border(dark).mean() > 0.5)}
+    local = [g < threshold_sauvola(g, window, r=0.5) for g in (grey, 1 - grey)]
+    found = {"Otsu": Answers([dark, ~dark], polarity), "Sauvola": Answers(local, polarity)}
     for name, model in models.items():
-        masks, choice, colours = hypotheses(model, crop)
+        masks, least, colours = hypotheses(model, crop)
+        furthest = np.linalg.norm(colours - np.median(border(rgb), 0), axis=1).argmax()
+        choices = {"least energy": least, "border": int(furthest)}
         if name == "Color-CRF":  # Binarisation has no energy, so it borrows this model's choice.
             maps = [np.linalg.norm(rgb - colour, axis=2) for colour in colours]
             near = [d < (threshold_local(d, window, "mean") + threshold_otsu(d)) / 2 for d in maps]
-            found["Adaptive binarisation"] = near, choice
-        found[name] = masks, choice
+            found["Adaptive binarisation"] = Answers(near, choices)
+        found[name] = Answers(masks, choices)
     return found
 
 
 def accuracy(crops: list[WordCrop], models: dict[str, Any]) -> None:
     figures: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for crop in crops:
-        for name, (masks, choice) in answers(crop, models).items():
+        for name, (masks, choices) in answers(crop, models).items():
             each = [pixel_figures(mask, crop.mask).numpy() for mask in masks]
-            if choice is not None:
-                figures[name]["least energy"].append(each[choice])
-            figures[name]["border"].append(each[np.argmin([border_share(m) for m in masks])])
+            for rule, choice in choices.items():
+                figures[name][rule].append(each[choice])
             figures[name]["oracle"].append(max(each, key=lambda row: row[2]))
     print(f"{len(crops)} crops: precision, recall and F")
     for name, rules in figures.items():

@@ -4,6 +4,6 @@ defaults:
   - _self_
   - program
 
-checkpoint: swt_crf  # a shipped model's name, or a path
+checkpoint: context_crf  # a shipped model's name, or a path
 split: test          # or validation, or training
 run_dir: runs/evaluation_${now:%Y-%m-%d_%H-%M-%S}

@@ -1,10 +1,12 @@
 """The command's flags and exit status. Importing this does not import torch."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from scenetext_torch.errors import InputError
 
@@ -19,6 +21,7 @@ exit status: 0 if every image was read, 1 if some were not, 2 for a wrong call""
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     from scenetext_torch.cli import commands
 
     try:

@@ -15,7 +15,7 @@ from scenetext_torch.cli.jobs import MASK, OVERLAY, Job, plan
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing
 from scenetext_torch.images import read_image
-from scenetext_torch.models.checkpoint import DEFAULT_EXTRACTOR, DEFAULT_MODEL, load
+from scenetext_torch.models.checkpoint import DEFAULT_MODEL, load
 from scenetext_torch.results import Scene
 
 _RESULT = {"text": ".txt", "jsonl": ".json"}
@@ -26,7 +26,7 @@ def detect(options: Namespace) -> bool:
         raise InputError("--overlay and --masks write files, so they need --out DIR")
     suffixes = [_RESULT[options.format], *[OVERLAY] * options.overlay]
     jobs = plan(options.paths, options.out, suffixes + [MASK] * bool(options.masks))
-    scenes = _model(options, DEFAULT_MODEL, "predict").stream(
+    scenes = _model(options, "predict").stream(
         [job.image for job in jobs],
         threshold=options.threshold,
         masks=bool(options.masks),
@@ -42,14 +42,14 @@ def detect(options: Namespace) -> bool:
         if options.format == "text" and len(jobs) > 1 and scene.error is None:
             result = f"==> {job.image} <==\n{result}".rstrip("\n")
         if result:
-            tqdm.write(result.encode(errors="replace").decode())
+            tqdm.write(result)
             sys.stdout.flush()
     return complete
 
 
 def extract(options: Namespace) -> bool:
     jobs = plan(options.paths, options.out, [".png"])
-    model = _model(options, DEFAULT_EXTRACTOR, "extract")
+    model = _model(options, "extract")
     complete = True
     waiting: list[tuple[Job, torch.Tensor]] = []
     for job in _progress(jobs):
@@ -65,12 +65,12 @@ def extract(options: Namespace) -> bool:
     return complete
 
 
-def _model(options: Namespace, default: str, method: str) -> Any:
+def _model(options: Namespace, method: str) -> Any:
     if options.threads:
         torch.set_num_threads(options.threads)
-    model = load(options.model or default, options.device)
+    model = load(options.model or DEFAULT_MODEL, options.device)
     if not hasattr(model, method):
-        raise InputError(f"{model.name} cannot {options.command}; {default} can")
+        raise InputError(f"{model.name} cannot {options.command}; {DEFAULT_MODEL} can")
     return model
 
 

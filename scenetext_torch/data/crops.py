@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from scenetext_torch.data.rendering import Renderer
+from scenetext_torch.data.rendering import RenderedScenes
 from scenetext_torch.data.rendering.camera import photograph, relight
 from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.data.truth import Sample, Samples, Truth
@@ -16,27 +16,18 @@ from scenetext_torch.images import to_host_bytes
 
 
 @dataclass(frozen=True)
-class MixedCrops:
-    """`count` crops of the renderer's size. Each depends only on the seed and its index."""
+class MixedCrops(RenderedScenes):
+    """Crops of the renderer's size."""
 
-    renderer: Renderer
     real: Sequence[tuple[float, Samples]]
     """Each real set's share of the crops, and its samples. The rest are rendered."""
-    seed: str
-    count: int
 
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, index: int) -> Sample:
-        if not 0 <= index < self.count:
-            raise IndexError(index)
-        chance = Chance(f"{self.seed} {index}")
+    def _draw(self, chance: Chance, name: str) -> Sample:
         draw = chance.random()
         for share, samples in self.real:
             if (draw := draw - share) < 0:
                 return self._crop(chance, samples[chance.randrange(len(samples))])
-        return self.renderer.render(chance, f"crop_{index}")
+        return self.renderer.render(chance, name)
 
     def _crop(self, chance: Chance, sample: Sample) -> Sample:
         style, image = self.renderer.style, to_host_bytes(sample.image)

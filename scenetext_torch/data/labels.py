@@ -57,12 +57,9 @@ def read_quads(path: Path) -> tuple[TrueWord, ...]:
 
 
 def read_boxes_or_quads(path: Path) -> tuple[TrueWord, ...]:
-    """Quadrilaterals if every line starts with eight numbers, and otherwise boxes."""
+    """Quadrilaterals if any line starts with eight numbers, and otherwise boxes."""
     eight = re.compile(_SEPARATOR.join([_NUMBER] * 8))
-    counts = {bool(eight.match(line)) for _, line in _lines(path)}
-    if len(counts) > 1:
-        raise InputError(f"{path} mixes boxes (4 numbers) and quadrilaterals (8); use one form")
-    return read_quads(path) if True in counts else read_boxes(path)
+    return (read_quads if any(eight.match(line) for _, line in _lines(path)) else read_boxes)(path)
 
 
 def read_strokes(picture: Path, table: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from scenetext_torch.detection.learned import PATH_POINTS, LearnedCandidates
 from scenetext_torch.features.network import TYPICAL_HEIGHT, Evidence
 from scenetext_torch.features.patches import Frames, sample_patches, sample_points
 from scenetext_torch.recognition.patch_recogniser import PatchRecogniser, candidate_patches
-from scenetext_torch.regions.characters import INKLESS
+from scenetext_torch.regions.characters import INKLESS, core_directions, propose_characters
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.regions import Regions, group_mean
 from scenetext_torch.regions.views import Views
@@ -23,6 +23,8 @@ from scenetext_torch.rows import Rows
 
 SHAPE_FEATURES = 12
 """Entries of a candidate's evidence beside the network's features."""
+_MARK_LOGIT = -0.3
+_AXIS_WEIGHT = 20.0
 _CENTRE_SHARE = 0.5
 """A character's marked centre is about this share of its width and its height."""
 
@@ -48,6 +50,31 @@ class Maps:
         ink = Pictures(strokes.pixels.sigmoid(), strokes.sizes)
         return cls(ink, joined("marks", 2), joined("pose", 4), joined("features", 4))
 
+    @torch.no_grad()
+    def propose(self) -> tuple[Regions, "Poses"]:
+        """Candidates' regions, found on the host."""
+        sources = (
+            (self.ink.pixels > 0.5, self.ink),
+            (self.marks.pixels[:, :2] > _MARK_LOGIT, self.marks),
+            (TYPICAL_HEIGHT * self.pose.pixels[:, 2:].exp(), self.pose),
+        )
+        planes = [Pictures(values.cpu(), source.sizes) for values, source in sources]
+        parts, kinds, axes = [], [], []
+        for view in range(len(self.ink)):
+            (ink,), (core, centres), (heights,) = (p[view].contiguous().numpy() for p in planes)
+            regions, kind = propose_characters(ink, centres, heights)
+            parts.append(regions)
+            kinds.append(torch.from_numpy(kind))
+            axes.append(torch.from_numpy(core_directions(core[::2, ::2].copy(), heights)))
+        pose, device = self.pose.pixels, self.pose.pixels.device
+        # A long core's own axis is more exact than the network's estimate, so it outweighs that.
+        pose = pose + _AXIS_WEIGHT * functional.pad(Pictures.of(axes).pixels, (0, 1)).to(pose)
+        regions = Regions.join(parts, self.ink).to(device)
+        poses = Poses.of(
+            regions, torch.cat(kinds).to(device), self.ink, Pictures(pose, self.pose.sizes)
+        )
+        return regions, poses
+
     def core_between(self, views: Views, candidates: LearnedCandidates, pairs: Pairs) -> Tensor:
         """E×2×8: the logit of a word's core from centre to centre, in the view of each end."""
         start, stop = candidates.centre[pairs.edges][:, :, None]
@@ -68,17 +95,16 @@ class Poses(Rows):
     direction: Tensor
     word_height: Tensor
     certainty: Tensor
-    """How well the region's pixels agree on the direction, from 0 to about 1."""
+    """How well the region's pixels agree on the direction, from 0 to 1."""
     kind: Tensor
 
     @classmethod
-    @torch.no_grad()
-    def of(cls, regions: Regions, kind: Tensor, maps: Maps) -> Self:
-        x, y = regions.coordinates(maps.ink)
-        layout = [maps.pose.starts[:-1], [width for _, width in maps.pose.sizes]]
+    def of(cls, regions: Regions, kind: Tensor, ink: Pictures, pose: Pictures) -> Self:
+        x, y = regions.coordinates(ink)
+        layout = [pose.starts[:-1], [width for _, width in pose.sizes]]
         starts, widths = regions.pixel.new_tensor(layout)[:, regions.picture][:, regions.region]
         cells = Regions(starts + (y >> 2) * widths + (x >> 2), regions.region, regions.picture)
-        cos, sin, log_height = cells.pool(maps.pose.pixels).unbind(1)
+        cos, sin, log_height = cells.pool(pose.pixels).unbind(1)
         angle = sin.atan2(cos) / 2
         direction = torch.stack([angle.cos(), angle.sin()], 1)
 
@@ -93,7 +119,7 @@ class Poses(Rows):
         inkless = (kind == INKLESS)[:, None]
         size = torch.where(inkless, (size + 1) / _CENTRE_SHARE, size)
         height = TYPICAL_HEIGHT * log_height.clamp(-3, 3).exp()
-        return cls(centre + inkless / 2, size, direction, height, cos.hypot(sin), kind)
+        return cls(centre + inkless / 2, size, direction, height, cos.hypot(sin).clamp(max=1), kind)
 
 
 def recognise(

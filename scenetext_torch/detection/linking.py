@@ -67,13 +67,15 @@ def link(verdict: LinkedVerdict, characterness: float, word_link: float) -> Link
     turned = replace(found, direction=torch.from_numpy(direction), letter=letter.argmax(1))
 
     count = np.bincount(word)[word]
-    # How nearly the word was joined to another, which would have made both wrong.
-    rival = np.full(len(found), -8.0)
-    apart = word[ends[0]] != word[ends[1]]
-    np.maximum.at(rival, word[ends[:, apart]].flatten(), np.tile(same_word[apart], 2))
     fill = (found.size[:, 1] / found.word_height).log().abs().numpy()
-    means = (_mean(v, word) for v in (log_odds.clip(max=8), found.clutter.numpy().clip(-8), fill))
-    features = np.stack([*means, np.log(count), 1 / count, rival[word], np.ones(len(found))], 1)
+    sure, clutter, odd = (
+        _mean(v, word) for v in (log_odds.clip(max=8), found.clutter.numpy().clip(-8), fill)
+    )
+    # A short word may be a scrap of a longer one, unless it is all of its line.
+    scrap = (count < np.bincount(line)[line]) / count
+    features = np.stack(
+        [sure, clutter, odd, 1 / count, scrap, sure / count, np.ones(len(found))], 1
+    )
     grouping = Grouping(np.arange(len(order)), line[order], word[order])
     return Linked(turned[torch.from_numpy(order)], log_odds[order], grouping, features[order])
 

@@ -29,8 +29,7 @@ FORMAT = 1
 HEADER = "scenetext_torch"
 PREFIX = "model."
 MODELS: dict[str, Any] = {model.name: model for model in (ContextCrf, SwtCrf, SuperpixelCrf)}
-DEFAULT_MODEL = "swt_crf"
-DEFAULT_EXTRACTOR = "superpixel_crf"
+DEFAULT_MODEL = "context_crf"
 SHIPPED = Path(__file__).parent / "weights"
 
 

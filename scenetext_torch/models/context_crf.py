@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from scenetext_torch.crf import Schedule
 from scenetext_torch.detection.assembly import assemble
-from scenetext_torch.detection.evidence import SHAPE_FEATURES, Maps, Poses, recognise
+from scenetext_torch.detection.evidence import SHAPE_FEATURES, Maps, recognise
 from scenetext_torch.detection.graph import InfluenceField
 from scenetext_torch.detection.learned import LearnedCandidates, LearnedTerms
 from scenetext_torch.detection.linking import Linked, LinkedVerdict, WordDecisions, link
@@ -27,9 +27,7 @@ from scenetext_torch.models.detector import Detector, Pool, Prepared
 from scenetext_torch.models.extractor import Extractor, ExtractorSettings
 from scenetext_torch.models.model import Output, check_batch
 from scenetext_torch.recognition.patch_recogniser import PatchRecogniser
-from scenetext_torch.regions.characters import propose_characters
 from scenetext_torch.regions.pictures import Pictures
-from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.scales import LOW_WORD, Scales
 from scenetext_torch.regions.views import View, Views
 from scenetext_torch.results import Line
@@ -38,6 +36,8 @@ _NEUTRAL = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
 _CROP_BORDER = 8
+_SMALL_TEXT_LOGIT = -1.5
+"""Low, because a needless second look costs only time."""
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,7 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
 
     def prepare(self, image: Tensor, scale: float | None = None) -> Prepared:
         scales = self.settings.scales
-        return Prepared(
-            image, tuple(scales.pyramid(image, scale or scales.main_scale(*image.shape[1:])))
-        )
+        return Prepared(image, tuple(scales.pyramid(image, scale or scales.main_scale(image))))
 
     def infer(self, batch: Sequence[Prepared], threshold: float | None) -> LinkedVerdict:
         return self.judge(self.search(batch))
@@ -124,8 +122,7 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         views = Views.join(groups, self.device)
         maps = Maps.of([seen[view] for group in groups for view in group], views.pictures.sizes)
 
-        regions, kind = self._propose(maps)
-        poses = Poses.of(regions, kind, maps)
+        regions, poses = maps.propose()
         keep = views.in_charge(regions.picture, poses.centre, poses.word_height)
         regions, poses = regions[keep], poses[keep]
         if turned:
@@ -201,23 +198,7 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         low = functional.interpolate(main.pose.detach()[:, 2:], scale_factor=2)[
             0, 0, :height, :width
         ]
-        masks = torch.stack([small > 0, (core > 0) & (TYPICAL_HEIGHT * low.exp() < LOW_WORD)])
+        masks = torch.stack(
+            [small > _SMALL_TEXT_LOGIT, (core > 0) & (TYPICAL_HEIGHT * low.exp() < LOW_WORD)]
+        )
         return self.settings.scales.closer(item.image, item.views[0], *masks.cpu().numpy())
-
-    @torch.no_grad()
-    def _propose(self, maps: Maps) -> tuple[Regions, Tensor]:
-        planes = [
-            Pictures(values.cpu(), source.sizes)
-            for values, source in (
-                (maps.ink.pixels > 0.5, maps.ink),
-                (maps.marks.pixels[:, 1:2] > -0.3, maps.marks),
-                (TYPICAL_HEIGHT * maps.pose.pixels[:, 2:].exp(), maps.pose),
-            )
-        ]
-        found = [
-            propose_characters(*(plane[view][0].numpy() for plane in planes))
-            for view in range(len(maps.ink))
-        ]
-        regions = Regions.join([regions for regions, _ in found], maps.ink)
-        kind = torch.from_numpy(np.concatenate([kind for _, kind in found]))
-        return regions.to(self.device), kind.to(self.device)

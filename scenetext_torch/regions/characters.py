@@ -60,6 +60,27 @@ def propose_characters(
     return sum(regions[1:], regions[0]), np.concatenate(kinds)
 
 
+def core_directions(core: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """2×h×w: on each word's core, the cosine and sine of twice the angle of its long axis.
+
+    Both maps have stride 4. The vector fades to 0 for a core too short to have a direction.
+    """
+    count, labels = cv2.connectedComponents(core.view(np.uint8))
+    rows, columns = np.divmod(np.flatnonzero(core), core.shape[1])
+    word = labels[rows, columns].astype(int)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return (np.bincount(word, values, count) / np.bincount(word, None, count).clip(1))[word]
+
+    x, y = columns - mean(columns), rows - mean(rows)
+    axis = np.stack([mean(x * x - y * y), mean(2 * x * y)])
+    excess = np.hypot(*axis)
+    length = 4 * np.sqrt(12 * excess) / mean(heights[rows, columns])
+    field = np.zeros((2, *core.shape), np.float32)
+    field[:, rows, columns] = axis / excess.clip(1e-6) * (length - 0.6).clip(0, 1)
+    return field
+
+
 def _settle(component: np.ndarray, centre: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Each piece's centre, once the scraps that neighbours claim have gone back to their stroke."""
     firm = (centre > 0) & (size >= 0.3 * np.bincount(centre, size)[centre])

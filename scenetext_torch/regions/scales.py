@@ -16,6 +16,7 @@ _LOWEST_MAIN, _LOWEST_COARSE, _HIGHEST = 9.0, 22.0, 140.0
 _COARSER = 0.3
 _COARSEST_SIDE = 170
 """The network knows words up to about this height, so a view no wider than this is the last."""
+_FLAT_SHARE = 0.6
 _ZOOM = 2.5
 _MOST_SCALE = 3.0
 
@@ -24,12 +25,18 @@ _MOST_SCALE = 3.0
 class Scales:
     pixels: int = 640 * 480
     """Of the main view, unless that would more than double the image or go below `least`."""
-    least: float = 0.4
-    """Text of 8 pixels is then over 3 high, which the network still marks as small text."""
+    least: float = 0.55
+    least_flat: float = 0.7
+    """For screenshots and pages, so that the network still marks text of 8 pixels as small."""
     second_look: bool = True
 
-    def main_scale(self, height: int, width: int) -> float:
-        return max(self.least, min(2, (self.pixels / (height * width)) ** 0.5))
+    def main_scale(self, image: Tensor) -> float:
+        height, width = image.shape[1:]
+        rows = image[1, :: max(1, height // 32)]
+        # A camera leaves few neighbours exactly equal.
+        flat = (rows[:, 1:] == rows[:, :-1]).sum() > _FLAT_SHARE * rows.numel()
+        least = self.least_flat if flat else self.least
+        return max(least, min(2, (self.pixels / (height * width)) ** 0.5))
 
     def pyramid(self, image: Tensor, scale: float) -> list[View]:
         """The main view, then coarser ones for text that is too large for it."""

@@ -51,9 +51,7 @@ class Steps(Dataset[Step]):
         shares, sets = zip(*self.source.real, strict=True)
         samples = chance.choices(sets, shares)[0]
         whole = samples[chance.randrange(len(samples))]
-        scale = self.model.settings.scales.main_scale(*whole.image.shape[1:]) * chance.scale(
-            0.6, 1.1
-        )
+        scale = self.model.settings.scales.main_scale(whole.image) * chance.scale(0.6, 1.1)
         if chance.happens(0.2):
             whole = turned(whole, chance.uniform(-1.6, 1.6))
         words = chance.sample(self._words, min(1, len(self._words)))

@@ -39,7 +39,7 @@ class ContextTask(Task):
     @cached_property
     def _crops(self) -> MixedCrops:
         real = self.data.real_sets()
-        return MixedCrops(renderer(self.recipe["scenes"]), real, f"crf {self.data.seed}", 10**9)
+        return MixedCrops(renderer(self.recipe["scenes"]), f"crf {self.data.seed}", 10**9, real)
 
     @property
     def _joint(self) -> bool:

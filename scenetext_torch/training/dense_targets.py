@@ -77,7 +77,9 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
 
 
 def dense_losses(evidence: Evidence, targets: DenseTargets) -> dict[str, Tensor]:
-    error = functional.smooth_l1_loss(evidence.pose, targets.pose, reduction="none", beta=0.1)
+    direction, height = (evidence.pose - targets.pose).split([2, 1], 1)
+    # Most text is level, and an absolute error would leave the sine at its median of 0.
+    error = torch.cat([2 * direction.square(), height.abs()], 1)
     core, centres, small = _mask_loss(evidence.marks, targets.marks, targets.mark_weights)
     return {
         "strokes": _mask_loss(evidence.strokes, targets.strokes, targets.stroke_weights)[0],

@@ -1,11 +1,12 @@
 """The two Hydra programs. They import torch only once the overrides have been accepted."""
 
+import io
 import logging
 import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -30,6 +31,7 @@ def evaluate(configs: str = _INSTALLED_CONFIGS) -> None:
 def _launch(configs: str, name: str, run: Callable[[DictConfig], None]) -> None:
     def job(config: DictConfig) -> None:
         _quieten_lightning()
+        cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
         try:
             run(config)
         except (InputError, OmegaConfBaseException, OSError) as error:

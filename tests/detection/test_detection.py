@@ -14,7 +14,12 @@ from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.decisions import Verdict
 from scenetext_torch.detection.graph import InfluenceField, without_twins
-from scenetext_torch.detection.grouping import Grouping, relative_gaps, single_linkage
+from scenetext_torch.detection.grouping import (
+    Grouping,
+    additive_linkage,
+    relative_gaps,
+    single_linkage,
+)
 from scenetext_torch.detection.potentials import CharacterPotentials
 from scenetext_torch.detection.recovery import text_map
 
@@ -100,6 +105,12 @@ def test_single_linkage_equals_scipys():
     ours = single_linkage(30, np.stack(np.nonzero(squareform(distances) < 0.15)))
     theirs = fcluster(linkage(distances, "single"), 0.15, "distance")
     assert ((ours[:, None] == ours) == (theirs[:, None] == theirs)).all()
+
+
+def test_links_that_skip_a_character_outvote_a_false_link():
+    links = np.array([[0, 1, 2, 0, 1, 3], [1, 2, 3, 2, 3, 4]])
+    cluster = additive_linkage(6, links, np.array([5, 1, 4, -3, -2, 2.0]))
+    assert np.unique(cluster, return_inverse=True)[1].tolist() == [0, 0, 1, 1, 1, 2]
 
 
 def test_gaps_are_relative_to_their_own_line():

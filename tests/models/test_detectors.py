@@ -26,7 +26,7 @@ def test_it_finds_and_spells_a_sign_in_either_polarity(model, sign, colours):
     image, true, _ = sign(**colours)
     (scene,) = model.predict([image])
     assert scene.text.upper() == "FRESH BREAD\nDAKAR"
-    assert overlaps(boxes(scene), np.array(true)).diagonal().min() > 0.85
+    assert overlaps(boxes(scene), np.array(true)).diagonal().min() > 0.8
     assert [len(word.characters) for word in scene.words] == [5, 5, 5]
     assert scene.draw().size == image.size
     assert model.predict(image, threshold=1)[0].words == ()

@@ -7,7 +7,13 @@ from scipy import ndimage
 from skimage import measure, segmentation
 from torch.testing import assert_close
 
-from scenetext_torch.regions.characters import CENTRED, INKLESS, WHOLE, propose_characters
+from scenetext_torch.regions.characters import (
+    CENTRED,
+    INKLESS,
+    WHOLE,
+    core_directions,
+    propose_characters,
+)
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.proposals import Proposer
 from scenetext_torch.regions.regions import Regions
@@ -83,6 +89,15 @@ def test_watershed_has_scikit_images_basins_and_their_adjacency(seed):
     touching = {(min(p), max(p)) for a, b in sides for p in zip(a.flat, b.flat, strict=True)}
     edges = Superpixels.of(Pictures.of([image[:3]]), image[3].flatten(), 1e6).edges
     assert sorted(map(tuple, edges.T.tolist())) == sorted(p for p in touching if p[0] != p[1])
+
+
+@pytest.mark.parametrize("degrees", [0, 30, -55, 90])
+def test_a_cores_direction_is_its_long_axis(degrees):
+    y, x = np.mgrid[-30:31, -30:31]
+    turned = (x + 1j * y) * np.exp(-1j * np.radians(degrees))
+    core = (abs(turned.real) < 25) & (abs(turned.imag) < 3)
+    cos, sin = core_directions(core, np.full(core.shape, 40.0))[:, 30, 30]
+    assert complex(cos, sin) == pytest.approx(np.exp(2j * np.radians(degrees)), abs=0.02)
 
 
 def test_centres_split_touching_ink_and_merge_broken_ink():

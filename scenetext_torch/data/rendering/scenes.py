@@ -129,7 +129,10 @@ class RenderedScenes:
     def __getitem__(self, index: int) -> Sample:
         if not 0 <= index < self.count:
             raise IndexError(index)
-        return self.renderer.render(Chance(f"{self.seed} {index}"), f"scene_{index:05d}")
+        return self._draw(Chance(f"{self.seed} {index}"), f"scene_{index:05d}")
+
+    def _draw(self, chance: Chance, name: str) -> Sample:
+        return self.renderer.render(chance, name)
 
 
 def _lay(ink: np.ndarray, matrix: np.ndarray, scale: float, like: np.ndarray) -> np.ndarray:
