@@ -78,7 +78,7 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
 
 def dense_losses(evidence: Evidence, targets: DenseTargets) -> dict[str, Tensor]:
     direction, height = (evidence.pose - targets.pose).split([2, 1], 1)
-    # Most text is level, and an absolute error would leave the sine at its median of 0.
+    # Most text is level, and an absolute error would pull the sine to its median of 0.
     error = torch.cat([2 * direction.square(), height.abs()], 1)
     core, centres, small = _mask_loss(evidence.marks, targets.marks, targets.mark_weights)
     return {
