@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 import torch
-from torchvision.transforms.functional import to_tensor
 
 import scenetext_torch
 from scenetext_torch import InputError
+from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.geometry import overlaps
 
 
@@ -64,18 +64,12 @@ def test_a_bad_file_ends_predict_but_not_stream(model, sign):
     assert set(bad.to_dict()) == {"image", "error"} and len(good.words) == 3
 
 
-def test_the_text_maps_gradient_reaches_the_pixels_and_each_weight(model, sign):
+def test_the_text_maps_gradient_reaches_the_pixels_and_each_weight(model):
     model = copy.deepcopy(model)
-    # Touching and unequal letters, so that eqs. 5 and 6 both have something to say.
-    words = [
-        ("Hammer", 20, 20),
-        ("www", 20, 90),
-        ("Wm", 20, 160),
-        ("m", 72, 160),
-        ("fly.", 200, 90),
-    ]
-    image, _, ink = sign(words)
-    batch, ink = to_tensor(image)[None].requires_grad_(), to_tensor(ink)[None]
+    # Cluttered scenes, so that eqs. 5 and 6 both have something to say.
+    scenes = list(RenderedScenes(Renderer(Style(192, 256, 14, 50)), "test", 4))
+    batch = (torch.stack([scene.image for scene in scenes]) / 255).requires_grad_()
+    ink = torch.tensor(np.stack([scene.truth.mask for scene in scenes]))[:, None]
     text_map = model(batch).text_map
     assert text_map.shape == ink.shape and text_map[ink > 0].mean() > 10 * text_map[ink == 0].mean()
     (text_map - ink).square().mean().backward()
