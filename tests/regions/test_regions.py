@@ -95,7 +95,7 @@ def test_watershed_has_scikit_images_basins_and_their_adjacency(seed):
 def test_a_cores_direction_is_its_long_axis(degrees):
     y, x = np.mgrid[-30:31, -30:31]
     turned = (x + 1j * y) * np.exp(-1j * np.radians(degrees))
-    core = (abs(turned.real) < 25) & (abs(turned.imag) < 3)
+    core = (abs(turned.real) < 24.5) & (abs(turned.imag) < 3.5)
     cos, sin = core_directions(core, np.full(core.shape, 40.0))[:, 30, 30]
     assert complex(cos, sin) == pytest.approx(np.exp(2j * np.radians(degrees)), abs=0.02)
 
