@@ -24,7 +24,8 @@ class Job:
 
 def plan(paths: Sequence[Path], out: Path | None, suffixes: Sequence[str]) -> list[Job]:
     """One job per image, in the order given. No output is an input or another job's output."""
-    images = [image for path in paths for image in _images(path, out)]
+    earlier = _earlier_results(out) if out is not None and any(map(Path.is_dir, paths)) else set()
+    images = [image for path in paths for image in _images(path, earlier)]
     homes = [os.path.abspath(path if path.is_dir() else path.parent) for path in paths]
     root = os.path.commonpath(homes)
     names = [Path(os.path.relpath(image, root)) for image in images]
@@ -49,13 +50,14 @@ def plan(paths: Sequence[Path], out: Path | None, suffixes: Sequence[str]) -> li
     return jobs
 
 
-def _images(path: Path, out: Path | None) -> list[Path]:
+def _earlier_results(out: Path) -> set[Path]:
+    return {path.resolve() for suffix in (OVERLAY, MASK) for path in out.rglob(f"*{suffix}")}
+
+
+def _images(path: Path, earlier: set[Path]) -> list[Path]:
     if not path.is_dir():
         return [path]
-    images = find_images(path)
-    if out is not None:
-        earlier = {p.resolve() for suffix in (OVERLAY, MASK) for p in out.rglob(f"*{suffix}")}
-        images = [image for image in images if image.resolve() not in earlier]
+    images = [image for image in find_images(path) if image.resolve() not in earlier]
     if not images:
         raise InputError(f"there are no images below {path}")
     return images

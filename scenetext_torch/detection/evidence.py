@@ -17,7 +17,7 @@ from scenetext_torch.features.patches import Frames, sample_patches, sample_poin
 from scenetext_torch.recognition.patch_recogniser import PatchRecogniser, candidate_patches
 from scenetext_torch.regions.characters import INKLESS, core_directions, propose_characters
 from scenetext_torch.regions.pictures import Pictures
-from scenetext_torch.regions.regions import Regions, group_mean
+from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import Views
 from scenetext_torch.rows import Rows
 
@@ -101,8 +101,7 @@ class Poses(Rows):
     @classmethod
     def of(cls, regions: Regions, kind: Tensor, ink: Pictures, pose: Pictures) -> Self:
         x, y = regions.coordinates(ink)
-        layout = [pose.starts[:-1], [width for _, width in pose.sizes]]
-        starts, widths = regions.pixel.new_tensor(layout)[:, regions.picture][:, regions.region]
+        starts, widths = regions.layout(pose)
         cells = Regions(starts + (y >> 2) * widths + (x >> 2), regions.region, regions.picture)
         cos, sin, log_height = cells.pool(pose.pixels).unbind(1)
         angle = sin.atan2(cos) / 2
@@ -135,7 +134,7 @@ def recognise(
         near = Frames(frames.centre / stride, frames.axis * (reach / stride))
         return sample_patches(pictures, view, near, 2).mean((2, 3))
 
-    strength = group_mean(maps.ink.pixels[regions.pixel], regions.region, regions.area)[:, 0]
+    strength = regions.pool(maps.ink.pixels)[:, 0]
     # The area over the longer side: a stroke's width, up to a factor that letters roughly share.
     stroke_width = regions.area / (2 * width.maximum(height))
     shape = torch.stack([width, height, stroke_width], 1) / poses.word_height[:, None]

@@ -65,12 +65,16 @@ class Regions:
     def area(self) -> Tensor:
         return torch.bincount(self.region, minlength=len(self))
 
+    def layout(self, pictures: Pictures) -> tuple[Tensor, Tensor]:
+        """For each member, the index of its picture's first pixel, and that picture's width."""
+        table = [pictures.starts[:-1], [width for _, width in pictures.sizes]]
+        starts, widths = self.pixel.new_tensor(table)[:, self.picture]
+        return starts.index_select(0, self.region), widths.int().index_select(0, self.region)
+
     def coordinates(self, pictures: Pictures) -> tuple[Tensor, Tensor]:
         """The column and the row of each member in its picture."""
-        layout = [pictures.starts[:-1], [width for _, width in pictures.sizes]]
-        starts, widths = self.pixel.new_tensor(layout)[:, self.picture]
-        local = (self.pixel - starts.index_select(0, self.region)).int()
-        width = widths.int().index_select(0, self.region)
+        start, width = self.layout(pictures)
+        local = (self.pixel - start).int()
         row = local.div(width, rounding_mode="trunc")
         return local - row * width, row
 

@@ -52,9 +52,8 @@ class Scales:
             return []
         scale = main.picture.shape[2] / image.shape[2]
         grown = cv2.dilate((small | words).view(np.uint8), np.ones((9, 13), np.uint8))
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
-        boxes = stats[np.bincount(labels[small], minlength=len(stats)) >= 6, :4]
-        windows = np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1)
+        labels, boxes = _components(grown)
+        windows = boxes[np.bincount(labels[small], minlength=len(boxes)) >= 6]
         windows = np.rint(_merged(windows, small.shape) * 2 / scale).astype(int)
         windows = windows.clip(0, image.shape[:0:-1] * 2)
         zoom = min(_MOST_SCALE, _ZOOM * scale)
@@ -65,14 +64,20 @@ class Scales:
         ]
 
 
+def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's component, and each component's box. Component 0 is the background."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    return labels, np.concatenate([stats[:, :2], stats[:, :2] + stats[:, 2:4]], 1)
+
+
 def _merged(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Boxes that do not touch, and so cover no pixel twice, around the given ones."""
     while len(boxes) > 1:
         covered = np.zeros(shape, np.uint8)
         for left, top, right, bottom in boxes:
             covered[top:bottom, left:right] = 1
-        stats = cv2.connectedComponentsWithStats(covered)[2][1:]
-        if len(stats) == len(boxes):
+        joined = _components(covered)[1][1:]
+        if len(joined) == len(boxes):
             break
-        boxes = np.concatenate([stats[:, :2], stats[:, :2] + stats[:, 2:4]], 1)
+        boxes = joined
     return boxes

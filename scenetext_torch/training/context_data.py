@@ -1,7 +1,6 @@
 """What one step of training `context_crf` sees."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch.utils.data import Dataset
@@ -34,6 +33,7 @@ class Steps(Dataset[Step]):
 
     model: ContextCrf
     source: MixedCrops
+    words: list[WordCrop]
     crops: int
     dense: bool
 
@@ -54,12 +54,13 @@ class Steps(Dataset[Step]):
         scale = self.model.settings.scales.main_scale(whole.image) * chance.scale(0.6, 1.1)
         if chance.happens(0.2):
             whole = turned(whole, chance.uniform(-1.6, 1.6))
-        words = chance.sample(self._words, min(1, len(self._words)))
+        words = chance.sample(self.words, min(1, len(self.words)))
         images.append(self.model.prepare(whole.image, scale))
         return Step(images, [*truths, whole.truth], dense, words)
 
-    @cached_property
-    def _words(self) -> list[WordCrop]:
-        masked = (samples for _, samples in self.source.real if samples[0].truth.mask is not None)
-        crops = (crop for part in masked for k in range(len(part)) for crop in word_crops(part[k]))
-        return [crop for crop in crops if crop.mask.size <= _LARGEST_WORD_CROP]
+
+def training_words(source: MixedCrops) -> list[WordCrop]:
+    """The crops of words that the superpixel CRF learns from, out of the sets that have masks."""
+    masked = (samples for _, samples in source.real if samples[0].truth.mask is not None)
+    crops = (crop for part in masked for k in range(len(part)) for crop in word_crops(part[k]))
+    return [crop for crop in crops if crop.mask.size <= _LARGEST_WORD_CROP]

@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from scenetext_torch.data.crops import MixedCrops
-from scenetext_torch.data.truth import Sample
+from scenetext_torch.data.word_crops import WordCrop
 from scenetext_torch.features.network import Evidence
 from scenetext_torch.models.checkpoint import load
 from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.training.calibration import Outcomes, calibrate
-from scenetext_torch.training.context_data import Step, Steps
+from scenetext_torch.training.context_data import Step, Steps, training_words
 from scenetext_torch.training.context_loss import candidate_losses
 from scenetext_torch.training.data import checked, renderer
 from scenetext_torch.training.dense_targets import DenseTargets, dense_losses
@@ -40,6 +40,10 @@ class ContextTask(Task):
     def _crops(self) -> MixedCrops:
         real = self.data.real_sets()
         return MixedCrops(renderer(self.recipe["scenes"]), f"crf {self.data.seed}", 10**9, real)
+
+    @cached_property
+    def _words(self) -> list[WordCrop]:
+        return training_words(self._crops)
 
     @property
     def _joint(self) -> bool:
@@ -67,7 +71,7 @@ class ContextTask(Task):
     def train_dataloader(self) -> DataLoader[Step]:
         steps, host = self.recipe["steps_per_epoch"], ContextCrf(self.model.settings)
         first, workers = self.current_epoch * steps, self.data.config["workers"]
-        source = Steps(host, self._crops, self.recipe["batch_size"], dense=self._joint)
+        source = Steps(host, self._crops, self._words, self.recipe["batch_size"], dense=self._joint)
         return DataLoader(source, None, sampler=range(first, first + steps), num_workers=workers)
 
     def val_dataloader(self) -> DataLoader[Any]:
@@ -118,9 +122,6 @@ class ContextTask(Task):
     def on_validation_epoch_end(self) -> None:
         self.log_validation(calibrate(self.model.decisions, self._outcomes))
         self._outcomes.clear()
-
-    def draw(self, sample: Sample, path: Path) -> None:
-        self.model.predict([sample.image])[0].draw().save(path)
 
     def configure_optimizers(self) -> Any:
         model, recipe, rate = self.model, self.recipe, self.recipe["learning_rate"]

@@ -125,9 +125,6 @@ class SwtTask(Task):
         self.log_validation(float(self.score.compute()["f"]))
         self.score.reset()
 
-    def draw(self, sample: Sample, path: Path) -> None:
-        self.model.predict([sample.image])[0].draw().save(path)
-
     def _fit_decisions(self) -> None:
         """Every round cuts with the same thresholds, so all rounds' scores set them."""
         graphs = [graph for example in self._training for graph in (example.first, example.last)]

@@ -47,8 +47,8 @@ class Task(pl.LightningModule):
         raise NotImplementedError
 
     def draw(self, sample: Sample, path: Path) -> None:
-        """Saves a picture of the model's result."""
-        raise NotImplementedError
+        """Saves a picture of the model's result: by default, a detector's overlay."""
+        self.model.predict([sample.image])[0].draw().save(path)
 
     def examples(self, part: str, work: Callable[[Sample], Item]) -> Iterator[Item]:
         """`work` on each sample of a part of the data, with a progress bar."""
