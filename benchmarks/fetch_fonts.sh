@@ -20,8 +20,9 @@ fonts=(
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-apt-get download wamerican "${fonts[@]/#/fonts-}"
+apt-get download wamerican wbulgarian "${fonts[@]/#/fonts-}"
 mkdir -p "$root/fonts"
 for package in fonts-*.deb; do dpkg -x "$package" "$root/fonts/${package%%_*}"; done
-dpkg -x wamerican_*.deb words
+for package in w*.deb; do dpkg -x "$package" words; done
 cp words/usr/share/dict/american-english "$root/words.txt"
+cp words/usr/share/dict/bulgarian "$root/bulgarian.txt"

@@ -4,6 +4,7 @@ defaults:
   - override /hydra/job_logging: stdout
 
 data_root: data  # holds one folder for each data set
+potentials: {}   # your own, as +potentials.NAME._target_=MODULE.CLASS
 
 hydra:
   output_subdir: null

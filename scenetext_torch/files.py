@@ -18,3 +18,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """UTF-8 that ends with one newline, unless it is empty."""
+    with replacing(path) as file:
+        file.write((text.rstrip("\n") + "\n" * bool(text)).encode(errors="backslashreplace"))

@@ -1,7 +1,14 @@
 """Boxes `[left, top, right, bottom]`, right and bottom exclusive, and quadrilaterals."""
 
+import math
+
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+
+Box = tuple[int, int, int, int]
+Quad = tuple[tuple[int, int], ...]
+"""Four corners, clockwise from the text's top left."""
 
 
 def quads_of(boxes: ArrayLike) -> np.ndarray:
@@ -13,6 +20,13 @@ def boxes_of(quads: ArrayLike) -> np.ndarray:
     """The N×4 boxes around N quadrilaterals."""
     corners = np.asarray(quads, dtype=float).reshape(-1, 4, 2)
     return np.concatenate([corners.min(1), corners.max(1)], 1)
+
+
+def sides(quad: np.ndarray) -> tuple[float, float]:
+    """A quadrilateral's mean length along its first side, and its height across that."""
+    (x, y), (across, down) = (quad[[1, 3]] - quad[0] + quad[2] - quad[[3, 1]]).tolist()
+    length = max(math.hypot(x, y) / 2, 1e-3)
+    return length, max(abs(x * down - y * across) / 4 / length, 1e-3)
 
 
 def warp(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -66,3 +80,20 @@ def crop_window(box: ArrayLike, height: int, width: int) -> tuple[slice, slice]:
     rows = np.rint([top - margin, bottom + margin]).clip(0, height).astype(int).tolist()
     columns = np.rint([left - margin, right + margin]).clip(0, width).astype(int).tolist()
     return slice(*rows), slice(*columns)
+
+
+def near_quad(quad: ArrayLike, window: tuple[slice, slice]) -> np.ndarray:
+    """Which pixels of a window lie in a quadrilateral, or within a fifth of its height."""
+    rows, columns = window
+    corners = np.asarray(quad, float) - (columns.start, rows.start)
+    inside = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
+    points = [np.rint(corners).astype(np.int32)]
+    cv2.fillPoly(inside, points, (1,))
+    cv2.polylines(inside, points, True, (1,), 1 + round(min(sides(corners)) / 2.5))
+    return inside.view(bool)
+
+
+def clockwise(quad: np.ndarray) -> np.ndarray:
+    """The same corners, running clockwise from the same first one."""
+    (x1, y1), (x2, y2) = quad[2] - quad[0], quad[3] - quad[1]
+    return quad if x1 * y2 >= x2 * y1 else quad[[0, 3, 2, 1]]

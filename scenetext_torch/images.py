@@ -1,22 +1,34 @@
 """Any picture that a user has, as one RGB tensor."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 from torch.nn import functional
 
 from scenetext_torch.errors import InputError
+from scenetext_torch.geometry import on_pixel_centres, quads_of, shift, sides, turn, warp
 
 ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
 
-IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
-MAX_PIXELS = 160_000_000
+IMAGE_SUFFIXES = frozenset(
+    ".avif .bmp .gif .heic .heif .jfif .jpeg .jpg .png .tif .tiff .webp".split()
+)
+MAX_PIXELS = 210_000_000
+"""Just over the 200 megapixels of the largest sensors in phones."""
 LUMA = (0.299, 0.587, 0.114)
+_BAND_PIXELS = 2_000_000
+
+# Pillow refuses twice its setting, and by default that lies under our own limit.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 
 
 def read_image(source: ImageLike, *, upright: bool = True) -> Tensor:
@@ -25,9 +37,11 @@ def read_image(source: ImageLike, *, upright: bool = True) -> Tensor:
     Floats run from 0 to 1. `upright` applies the EXIF orientation, as a viewer does.
     """
     if isinstance(source, str | os.PathLike):
-        pixels = _decode(Path(source), upright)
+        with _opened(Path(source)) as image:
+            pixels = _from_pil(image, upright)
     elif isinstance(source, Image.Image):
-        pixels = _from_pil(source, upright)
+        with _naming(getattr(source, "filename", "") or "the PIL image"):
+            pixels = _from_pil(source, upright)
     elif isinstance(source, Tensor):
         tensor = source.detach().cpu()
         tensor = tensor.float() if tensor.is_floating_point() else tensor
@@ -38,18 +52,43 @@ def read_image(source: ImageLike, *, upright: bool = True) -> Tensor:
         raise InputError(
             f"expected a path, PIL image, array or tensor, not {type(source).__name__}"
         )
-    return torch.from_numpy(np.array(_to_rgb(pixels), order="C")).permute(2, 0, 1)
+    own = not isinstance(source, np.ndarray | Tensor)
+    return torch.from_numpy(
+        np.array(_to_rgb(pixels), order="C", copy=None if own else True)
+    ).permute(2, 0, 1)
 
 
-def find_images(folder: Path) -> list[Path]:
-    """The image files below a folder, sorted, without hidden files and folders."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+def count_pixels(source: ImageLike) -> int:
+    """Of a decoded image, or of a file by its header alone; 0 if that cannot be read."""
+    if isinstance(source, Tensor):
+        return source[0].numel()
+    try:
+        with _opened(Path(source)) as image:  # type: ignore[arg-type]
+            return image.width * image.height
+    except InputError:
+        return 0
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """The files below a folder, sorted, without hidden files and folders. Links are followed."""
+
+    def unreadable(error: OSError) -> None:
+        raise InputError(f"cannot list {error.filename}: {error.strerror}")
+
+    files, seen = [], set()
+    for home, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+        if (real := os.path.realpath(home)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(home, name) for name in names if not name.startswith(".")]
+    return sorted(files)
+
+
+def find_images(folder: Path, also: tuple[str, ...] = ()) -> list[Path]:
+    suffixes = IMAGE_SUFFIXES.union(also)
+    return [path for path in visible_files(folder) if path.suffix.lower() in suffixes]
 
 
 def resize(image: Tensor, height: int, width: int) -> Tensor:
@@ -57,6 +96,29 @@ def resize(image: Tensor, height: int, width: int) -> Tensor:
     if image.shape[1:] == (height, width):
         return image
     return functional.interpolate(image[None], (height, width), mode="bilinear", antialias=True)[0]
+
+
+def warp_smoothly(
+    image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], fill: list[float] | None = None
+) -> np.ndarray:
+    """H×W×3 bytes under a homography, antialiased, in a picture of `size` (width, height).
+
+    What lies outside the image is `fill`, or else its nearest pixel.
+    """
+    source = warp(quads_of([0, 0, *size]), cv2.invert(matrix)[1])
+    scale = size[1] / sides(source)[1]
+    limit = np.array(image.shape[1::-1])
+    left, top = np.clip(source.min(0) - 2 / scale - 1, 0, limit - 1).astype(int)
+    right, bottom = np.clip(source.max(0) + 2 / scale + 2, 1, limit).astype(int)
+    image, matrix = image[top:bottom, left:right], matrix @ shift(left, top)
+    while scale < 0.6 and min(image.shape[:2]) > 1:
+        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
+        image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        matrix, scale = matrix @ turn(0, 2), scale * 2
+    border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+    return cv2.warpPerspective(
+        image, on_pixel_centres(matrix), size, borderMode=border, borderValue=fill or [0]
+    )
 
 
 def to_unit(image: Tensor) -> Tensor:
@@ -73,30 +135,61 @@ def to_host_bytes(image: Tensor) -> np.ndarray:
     return image.permute(1, 2, 0).contiguous().cpu().numpy()
 
 
-def _decode(path: Path, upright: bool) -> np.ndarray:
+@contextmanager
+def _naming(name: object) -> Iterator[None]:
     try:
-        with Image.open(path) as image:
-            if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
-                raise InputError("the TIFF has several pages; save each page as its own file")
-            return _from_pil(image, upright)
+        yield
     except UnidentifiedImageError as error:
-        hint = "; save each page as a PNG first" if path.suffix.lower() == ".pdf" else ""
-        raise InputError(f"cannot read {path}: not an image in a known format{hint}") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        hint = "; save each page as a PNG first" if str(name).lower().endswith(".pdf") else ""
+        raise InputError(f"cannot read {name}: not an image in a known format{hint}") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"cannot read {name}: past the limit of {MAX_PIXELS:,} pixels") from error
+    except Exception as error:  # Decoders raise errors of every kind on damaged files.
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {path}: {cause}") from error
+        raise InputError(f"cannot read {name}: {cause}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    with _naming(path):
+        if path.suffix.lower() in (".heic", ".heif"):
+            try:
+                from pillow_heif import register_heif_opener
+            except ImportError as error:
+                raise InputError("HEIC needs pip install 'scenetext_torch[heic]'") from error
+            register_heif_opener()
+        with Image.open(path) as image:
+            _check_size(image.height, image.width)
+            yield image
 
 
 def _from_pil(image: Image.Image, upright: bool) -> np.ndarray:
+    """New bytes. Bands keep the copies of a large image small."""
     _check_size(image.height, image.width)
-    if upright:
+    if image.format == "TIFF" and getattr(image, "is_animated", False) and not image.tell():
+        raise InputError("the TIFF has several pages; save each page as its own file")
+    image.load()
+    if upright and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode == "F":
-        return np.asarray(image)
+        return _to_bytes(np.asarray(image))
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits to 255.
-        return np.asarray(image).clip(0, 65535).astype(np.uint16)
+        return _to_bytes(np.asarray(image).clip(0, 65535).astype(np.uint16))
     mode = "RGBA" if image.has_transparency_data else "RGB"
-    return np.asarray(image if image.mode == mode else image.convert(mode))
+    pixels = np.empty((image.height, image.width, len(mode)), np.uint8)
+    for rows in _bands(pixels):
+        band = (
+            image
+            if len(pixels[rows]) == len(pixels)
+            else image.crop((0, rows.start, image.width, rows.stop))
+        )
+        pixels[rows] = band if band.mode == mode else band.convert(mode)
+    return pixels
+
+
+def _bands(pixels: np.ndarray) -> Iterator[slice]:
+    step = max(1, _BAND_PIXELS // pixels.shape[1])
+    return (slice(top, min(top + step, len(pixels))) for top in range(0, len(pixels), step))
 
 
 def _check_size(height: int, width: int) -> None:
@@ -118,14 +211,16 @@ def _to_rgb(pixels: np.ndarray) -> np.ndarray:
     pixels = _to_bytes(pixels)
     if pixels.shape[2] in (2, 4):
         pixels = _flatten(pixels[..., :-1], pixels[..., -1:])
-    return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+    return pixels if pixels.shape[2] == 3 else pixels.repeat(3, 2)
 
 
 def _to_bytes(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return pixels
     if pixels.dtype == np.uint16:
-        return (pixels >> 8).astype(np.uint8)
+        # Cameras and scanners often fill only 8 to 14 of the 16 bits.
+        top = int(pixels.max()).bit_length()
+        return (pixels >> max(0, top - 8)).astype(np.uint8)
     if pixels.dtype.kind not in "fb":
         raise InputError(f"pixels must be uint8, uint16, bool or float, not {pixels.dtype}")
     low, high = float(pixels.min()), float(pixels.max())
@@ -141,7 +236,11 @@ def _flatten(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     """Lays what is visible on black if it is light and on white if it is dark, so that it shows."""
     if alpha.min() == 255:
         return colour
-    covered = colour * alpha.astype(np.uint16)
-    light = covered.mean() > 127 * alpha.mean()
-    behind = np.uint16(0 if light else 255)
-    return ((covered + behind * (255 - alpha) + 127) // 255).astype(np.uint8)
+    bands = list(_bands(colour))
+    shown = sum((colour[rows] * alpha[rows].astype(np.uint16)).sum(dtype=float) for rows in bands)
+    behind = np.uint16(0 if shown > 127 * colour.shape[2] * alpha.sum(dtype=float) else 255)
+    flat = np.empty(colour.shape, np.uint8)
+    for rows in bands:
+        cover = alpha[rows].astype(np.uint16)
+        flat[rows] = (colour[rows] * cover + behind * (255 - cover) + 127) // 255
+    return flat

@@ -1,4 +1,4 @@
-# Your own images, with a gt_NAME.txt for each. A quarter is held back for validation.
+# Your own images, with labels as in docs/data.md. A quarter is held back for validation.
 name: folder
 root: ???
 batch_size: 4

@@ -5,6 +5,7 @@ test_scenes: 100
 fonts: null        # a folder of fonts, beside the bundled ones
 backgrounds: null  # a folder of photographs without text
 words: null        # a UTF-8 word list
+alphabet: null     # the characters to draw; null is English
 style:
   height: 384
   width: 512

@@ -7,7 +7,9 @@ defaults:
 model:
   training:
     network:
-      steps: 14000
+      steps: 24000
+    reader:
+      steps: 15000
     epochs: 6
     fixed_network_epochs: 1
     steps_per_epoch: 360

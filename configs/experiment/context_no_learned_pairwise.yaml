@@ -10,5 +10,7 @@ model:
   settings:
     learned_pairwise: false
   training:
+    network: {steps: 0}
+    reader: {steps: 0}
     epochs: 1
     steps_per_epoch: 200

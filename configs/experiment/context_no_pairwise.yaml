@@ -11,5 +11,7 @@ model:
     paper_pairwise: false
     learned_pairwise: false
   training:
+    network: {steps: 0}
+    reader: {steps: 0}
     epochs: 1
     steps_per_epoch: 200

@@ -10,5 +10,7 @@ model:
   settings:
     scales: {second_look: false}
   training:
+    network: {steps: 0}
+    reader: {steps: 0}
     epochs: 1
     steps_per_epoch: 200

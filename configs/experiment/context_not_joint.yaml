@@ -6,5 +6,6 @@ defaults:
 
 model:
   training:
+    reader: {steps: 0}
     epochs: 3
     fixed_network_epochs: 3

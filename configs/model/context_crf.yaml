@@ -1,5 +1,7 @@
 name: context_crf
+added_characters: ""  # for the reader, after those of the alphabet
 settings:  # of ContextSettings; add any other with +model.settings.NAME=VALUE
+  alphabet: null  # the reader's; null keeps that of init, or the shipped one
   paper_pairwise: true
   learned_pairwise: true
   scales: {second_look: true}
@@ -19,7 +21,22 @@ training:
     steps: 0  # 0 takes the shipped network and recogniser
     batch_size: 8
     learning_rate: 0.004
-    style: {squeezed: 0}  # where its crops differ from those below
+  reader:  # it learns alone too
+    steps: 0  # 0 takes the shipped reader
+    batch_size: 20  # draws of about three words each
+    learning_rate: 0.004
+    style:
+      height: 128
+      width: 320
+      smallest: 13
+      largest: 56
+      blur: 0.065
+      blocks: 2
+      squeezed: 0.12
+      stacked: 0.05
+      other_scripts: 0.04
+      cropped: true
+  calibrate: true  # fit the confidence and its threshold on the held-back images
   scenes:  # the rendered crops, as in data/rendered.yaml
     fonts: null
     backgrounds: null

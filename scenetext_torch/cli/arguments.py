@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +15,13 @@ _EXAMPLES = """examples:
   scenetext detect sign.jpg
   scenetext detect photos --format jsonl > words.jsonl
   scenetext detect photos --out results --overlay --masks strokes
+  scenetext detect photos --out results --resume      go on after an interruption
+  scenetext detect sign.jpg --out results --explain   see what each stage did
+  scenetext detect photos --no-read --out results --masks words --grow 4
+  scenetext detect meter.jpg --characters 0123456789.
+  scenetext detect photos --boxes labels --words products.txt
   scenetext extract crops --out masks
+  scenetext score --truth labels --found results --protocol iou
 
 exit status: 0 if every image was read, 1 if some were not, 2 for a wrong call"""
 
@@ -22,10 +29,9 @@ exit status: 0 if every image was read, 1 if some were not, 2 for a wrong call""
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
-    from scenetext_torch.cli import commands
-
+    command = import_module(f"scenetext_torch.cli.{options.command}")
     try:
-        return 0 if getattr(commands, options.command)(options) else 1
+        return 0 if command.run(options) else 1
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -43,10 +49,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(
+    def bare(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
             name, help=summary, description=summary, epilog=_EXAMPLES, formatter_class=layout
         )
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = bare(name, summary)
         add = sub.add_argument
         add(
             "paths", nargs="+", type=Path, metavar="PATH", help="an image, or a folder of any depth"
@@ -58,15 +67,34 @@ def _parser() -> argparse.ArgumentParser:
         return sub
 
     add = command("detect", "Find the lines, words and characters in photographs.").add_argument
-    add("--format", choices=["text", "jsonl"], default="text", help="of the results")
+    formats = ["text", "jsonl", "icdar2013", "icdar2015"]
+    add("--format", choices=formats, default="text", help="of the results")
     add("--out", type=Path, metavar="DIR", help="also write each image's results below DIR")
+    add("--resume", action="store_true", help="skip images whose results in DIR are up to date")
     add("--overlay", action="store_true", help="draw the results, as DIR/STEM.overlay.jpg")
-    add("--masks", choices=["strokes"], help="cut out the text, as DIR/STEM.mask.png")
+    add("--explain", action="store_true", help="draw each stage, as DIR/STEM.explain.jpg")
+    add("--masks", choices=["strokes", "words"], help="mark the text, as DIR/STEM.mask.png")
+    add("--grow", type=_whole, default=0, metavar="PIXELS", help="widen the masks")
+    add("--no-read", action="store_true", help="only find the words, which is faster")
+    add("--boxes", type=Path, metavar="PATH", help="label files with the words to read")
+    add("--words", type=Path, metavar="FILE", help="a UTF-8 list of words to prefer")
+    add("--characters", metavar="TEXT", help="the only characters to read")
     add("--threshold", type=float, metavar="P", help="the least confidence to report, 0 to 1")
 
     add = command("extract", "Cut out the strokes of text in crops of words.").add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="for DIR/STEM.png, with text as 255")
+
+    add = bare("score", "Score any detector's result files.").add_argument
+    add("--truth", type=Path, required=True, metavar="PATH", help="labels: a folder, file or zip")
+    add("--found", type=Path, required=True, metavar="PATH", help="results: a folder, file or zip")
+    add("--protocol", metavar="NAME", help="icdar2003, deteval, icdar2013, iou or end_to_end")
+    add("--lines", action="store_true", help="a true label with spaces in it is a line of words")
+    add("--format", choices=["text", "json"], default="text", help="of the figures")
     return parser
+
+
+def _whole(text: str) -> int:
+    return 0 if text == "0" else _positive(text)
 
 
 def _positive(text: str) -> int:

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 import torch
 
+from scenetext_torch.data.lines import by_words
 from scenetext_torch.data.rendering import RenderedScenes
 from scenetext_torch.data.rendering.camera import photograph, relight
 from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.data.truth import Sample, Samples, Truth
 from scenetext_torch.geometry import on_pixel_centres, shift, turn
-from scenetext_torch.images import to_host_bytes
+from scenetext_torch.images import to_host_bytes, warp_smoothly
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class MixedCrops(RenderedScenes):
         draw = chance.random()
         for share, samples in self.real:
             if (draw := draw - share) < 0:
-                return self._crop(chance, samples[chance.randrange(len(samples))])
+                return self._crop(chance, by_words(samples[chance.randrange(len(samples))]))
         return self.renderer.render(chance, name)
 
     def _crop(self, chance: Chance, sample: Sample) -> Sample:
@@ -53,7 +54,7 @@ class MixedCrops(RenderedScenes):
         matrix = matrix @ shift(*-centre)
 
         size = style.width, style.height
-        crop = _warp_smoothly(image, matrix, scale, size, chance.colour().tolist())
+        crop = warp_smoothly(image, matrix, size, chance.colour().tolist())
         if chance.happens(0.4):
             crop = np.ascontiguousarray(crop[..., chance.sample(range(3), 3)])
         if chance.happens(0.2):
@@ -65,13 +66,3 @@ class MixedCrops(RenderedScenes):
             mask = cv2.warpAffine(mask, on_pixel_centres(matrix)[:2], size, flags=cv2.INTER_NEAREST)
         truth = Truth(tuple(word.warped(matrix) for word in sample.truth.words), mask)
         return Sample(sample.name, torch.from_numpy(crop).permute(2, 0, 1), truth)
-
-
-def _warp_smoothly(
-    image: np.ndarray, matrix: np.ndarray, scale: float, size: tuple[int, int], fill: list[float]
-) -> np.ndarray:
-    while scale < 0.6 and min(image.shape[:2]) > 1:
-        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
-        image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        matrix, scale = matrix @ turn(0, 2), scale * 2
-    return cv2.warpAffine(image, on_pixel_centres(matrix)[:2], size, borderValue=fill)

@@ -1,6 +1,8 @@
 """The label files of the ICDAR competitions."""
 
+import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +13,7 @@ import numpy as np
 
 from scenetext_torch.data.truth import BACKGROUND, IGNORED, TEXT, TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.geometry import quads_of
+from scenetext_torch.geometry import clockwise, quads_of
 from scenetext_torch.images import read_image
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
@@ -19,14 +21,17 @@ _SEPARATOR = r"(?:\s*,\s*|\s+)"
 _IGNORE = "###"
 
 
+def parse_xml(path: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path} is not well-formed XML: {error}") from error
+
+
 def read_xml(path: Path) -> dict[str, tuple[TrueWord, ...]]:
     """ICDAR 2003's `words.xml` or `segmentation.xml`: the words of each image that it names."""
-    try:
-        root = ElementTree.parse(path).getroot()
-    except ElementTree.ParseError as error:
-        raise InputError(f"{path} is not well-formed XML: {error}") from error
     images: dict[str, tuple[TrueWord, ...]] = {}
-    for number, image in enumerate(root.iter("image"), 1):
+    for number, image in enumerate(parse_xml(path).iter("image"), 1):
         name = image.findtext("imageName", "").strip().replace("\\", "/")
         if not name or name in images:
             raise InputError(f"{path}: image {number} has no imageName of its own")
@@ -43,7 +48,7 @@ def read_xml(path: Path) -> dict[str, tuple[TrueWord, ...]]:
 def read_boxes(path: Path) -> tuple[TrueWord, ...]:
     """ICDAR 2013's `left top right bottom "word"` lines, whose boxes are inclusive."""
     return tuple(
-        _word(quads_of(_exclusive(numbers, where)), text)
+        labelled_word(quads_of(_exclusive(numbers, where)), text)
         for where, _, numbers, text in _records(path, 4, 'left top right bottom "word"')
     )
 
@@ -51,7 +56,7 @@ def read_boxes(path: Path) -> tuple[TrueWord, ...]:
 def read_quads(path: Path) -> tuple[TrueWord, ...]:
     """ICDAR 2015's `x1,y1,…,x4,y4,word` lines. The word is optional."""
     return tuple(
-        _word(_clockwise(numbers.reshape(4, 2)), text)
+        labelled_word(clockwise(numbers.reshape(4, 2)), text)
         for _, _, numbers, text in _records(path, 8, "x1,y1,x2,y2,x3,y3,x4,y4,word")
     )
 
@@ -59,7 +64,24 @@ def read_quads(path: Path) -> tuple[TrueWord, ...]:
 def read_boxes_or_quads(path: Path) -> tuple[TrueWord, ...]:
     """Quadrilaterals if any line starts with eight numbers, and otherwise boxes."""
     eight = re.compile(_SEPARATOR.join([_NUMBER] * 8))
-    return (read_quads if any(eight.match(line) for _, line in _lines(path)) else read_boxes)(path)
+    return (
+        read_quads if any(eight.match(line) for _, line in numbered_lines(path)) else read_boxes
+    )(path)
+
+
+def read_word_crops(path: Path) -> dict[str, TrueWord]:
+    """Lines of JSON with a crop's `image`, its `text`, and `boxes` for its characters."""
+    words = {}
+    for where, line in numbered_lines(path):
+        try:
+            record = json.loads(line)
+            boxes = np.array(record["boxes"], float).reshape(-1, 4)
+            quad = quads_of([*boxes[:, :2].min(0), *boxes[:, 2:].max(0)])
+            word = TrueWord(quad, str(record["text"]), False, quads_of(boxes), punctuated=False)
+            words[record["image"]] = word
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{where}: expected `image`, `text` and `boxes` ({error})") from error
+    return words
 
 
 def read_strokes(picture: Path, table: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -86,12 +108,16 @@ class _Record(NamedTuple):
     text: str | None
 
 
-def _lines(path: Path) -> list[tuple[str, str]]:
-    """The place and the text of each line that is not blank."""
+def read_text(path: Path) -> str:
     try:
-        lines = map(str.strip, path.read_text(encoding="utf-8-sig").split("\n"))
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def numbered_lines(path: Path) -> list[tuple[str, str]]:
+    """The place and the text of each line that is not blank."""
+    lines = map(str.strip, read_text(path).split("\n"))
     return [(f"{path}, line {number}", line) for number, line in enumerate(lines, 1) if line]
 
 
@@ -99,7 +125,7 @@ def _records(path: Path, count: int, form: str, marks: str = "") -> Iterator[_Re
     """Each line's place, whether a mark starts it, its `count` numbers and the text after them."""
     numbers = _SEPARATOR.join([f"({_NUMBER})"] * count)
     pattern = re.compile(rf"({marks})\s*{numbers}(?:{_SEPARATOR}(.*))?")
-    for where, line in _lines(path):
+    for where, line in numbered_lines(path):
         match = pattern.fullmatch(line)
         if match is None:
             raise InputError(f"{where}: expected `{form}`, found {line[:80]!r}")
@@ -113,19 +139,16 @@ def _exclusive(box: np.ndarray, where: str) -> np.ndarray:
     return box + np.array([0, 0, 1, 1])
 
 
-def _clockwise(quad: np.ndarray) -> np.ndarray:
-    (x1, y1), (x2, y2) = quad[2] - quad[0], quad[3] - quad[1]
-    return quad if x1 * y2 >= x2 * y1 else quad[[0, 3, 2, 1]]
-
-
 def _unquote(text: str | None) -> str | None:
-    if text and len(text) > 1 and text[0] == text[-1] == '"':
-        return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+    if quoted := re.fullmatch(r'"(.*)"[\s,]*', text or ""):
+        return re.sub(r'\\(["\\])', r"\1", quoted[1])
     return text or None
 
 
-def _word(quad: np.ndarray, text: str | None) -> TrueWord:
-    return TrueWord(quad, None if text == _IGNORE else text, ignored=text == _IGNORE)
+def labelled_word(quad: np.ndarray, text: str | None, ignored: bool = False) -> TrueWord:
+    text = " ".join(unicodedata.normalize("NFC", text or "").split())
+    ignored = ignored or text == _IGNORE
+    return TrueWord(quad, None if ignored else text or None, ignored)
 
 
 def _rectangle(element: ElementTree.Element) -> TrueWord:

@@ -1,18 +1,25 @@
 """Labelled photographs on disk, in the layouts of the ICDAR competitions."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from scenetext_torch.data.labels import read_strokes, read_xml
+from scenetext_torch.data.label_files import (
+    PPOCR_FILE,
+    ReadText,
+    as_lines,
+    find_labels,
+    pair,
+    require,
+)
+from scenetext_torch.data.labels import read_strokes, read_word_crops, read_xml
 from scenetext_torch.data.truth import Sample, TrueWord, Truth
 from scenetext_torch.errors import InputError
 from scenetext_torch.geometry import areas, boxes_of, intersections, quads_of, share
-from scenetext_torch.images import IMAGE_SUFFIXES, find_images, read_image
+from scenetext_torch.images import IMAGE_SUFFIXES, find_images, read_image, visible_files
 
 log = logging.getLogger(__name__)
 
@@ -56,46 +63,53 @@ def from_xml(folder: Path) -> Photographs:
         raise FileNotFoundError(f"{folder} has no segmentation.xml or words.xml")
     paths = {path.relative_to(folder).as_posix().lower(): path for path in find_images(folder)}
     words = read_xml(labels)
-    _require(
-        f"{labels} names images that are missing", (n for n in words if n.lower() not in paths)
-    )
+    require(f"{labels} names images that are missing", (n for n in words if n.lower() not in paths))
     if unnamed := len(paths) - len(words):
         log.warning("%d images in %s are not in %s, and are left out", unnamed, folder, labels.name)
     return Photographs(tuple(Photograph(n, paths[n.lower()], words[n]) for n in words))
 
 
-def from_text_files(
-    folder: Path, read: Callable[[Path], tuple[TrueWord, ...]], *, upright: bool = False
-) -> Photographs:
-    """Each `NAME.jpg` below a folder, with its `gt_NAME.txt` and any `NAME_GT` mask and table."""
-    files: dict[str, dict[str, Path]] = defaultdict(dict)
-    texts = (p for p in folder.rglob("[!.]*") if p.suffix.lower() == ".txt")
-    for path in [*find_images(folder), *texts]:
-        stem, is_image = path.stem.lower(), path.suffix.lower() in IMAGE_SUFFIXES
-        if stem.endswith("_gt"):
-            role, name = "mask" if is_image else "table", stem.removesuffix("_gt")
-        elif is_image:
-            role, name = "image", stem
-        elif stem.startswith("gt_"):
-            role, name = "words", stem.removeprefix("gt_")
-        else:
-            continue
-        if files[role].setdefault(name, path) != path:
-            raise InputError(f"{files[role][name]} and {path} have the same name")
+def from_word_crops(folder: Path) -> Photographs:
+    """The pictures of one word each that a folder's `labels.jsonl` names."""
+    words = read_word_crops(folder / "labels.jsonl")
+    return Photographs(tuple(Photograph(n, folder / n, (word,)) for n, word in words.items()))
 
-    images, words, masks, tables = (files[role] for role in ("image", "words", "mask", "table"))
-    if not words:
-        raise FileNotFoundError(f"{folder} has no gt_NAME.txt files")
-    _require("images have no gt_NAME.txt", (str(images[n]) for n in images.keys() - words))
-    _require("label files have no image", (str(words[n]) for n in words.keys() - images))
-    _require(f"masks in {folder} lack their picture or their table", masks.keys() ^ tables.keys())
-    strokes = {name: (masks[name], tables[name]) for name in masks}
-    return Photographs(
-        tuple(
-            Photograph(p.stem, p, read(words[n]), strokes.get(n), upright)
-            for n, p in images.items()
-        )
-    )
+
+def from_labels(folder: Path, read: ReadText | None = None) -> Photographs:
+    """Each image below a folder, with its labels, and any `NAME_GT` mask and table.
+
+    A public set says how to `read` its `gt_NAME.txt` files. Without that the labels are a user's:
+    in any format, in the frame that a viewer shows, and perhaps of whole lines.
+    """
+    labels = find_labels(folder, read=read) if read else list(map(as_lines, find_labels(folder)))
+    if not labels:
+        raise FileNotFoundError(f"{folder} has no labels")
+    # PPOCRLabel cuts out its words beside the images.
+    crops = {
+        own.file.with_name("crop_img") for own in labels if own.file.name.lower() == PPOCR_FILE
+    }
+    files = [path for path in visible_files(folder) if path.parent not in crops]
+    extras = {(p.stem.lower(), p.suffix.lower() == ".txt"): p for p in files if _is_gt(p)}
+    images = [p for p in files if p.suffix.lower() in IMAGE_SUFFIXES and not _is_gt(p)]
+    names = {path: path.relative_to(folder).as_posix() for path in images}
+    paired, left_over = pair(labels, ((name, path) for path, name in names.items()))
+    require("images have no labels", (path for path in images if path not in paired))
+    require("labels have no image", left_over)
+
+    stems = Counter(path.stem.lower() for path in images)
+    items = []
+    for path in images:
+        mask, table = (extras.get((f"{path.stem.lower()}_gt", text)) for text in (False, True))
+        if bool(mask) != bool(table):
+            raise InputError(f"{mask or table} needs both a mask's picture and its table")
+        name = path.stem if stems[path.stem.lower()] == 1 else names[path]
+        strokes = (mask, table) if mask and table else None
+        items.append(Photograph(name, path, paired[path].words, strokes, upright=read is None))
+    return Photographs(tuple(items))
+
+
+def _is_gt(path: Path) -> bool:
+    return path.stem.lower().endswith("_gt") and path.suffix.lower() in {".txt", *IMAGE_SUFFIXES}
 
 
 def _with_characters(words: tuple[TrueWord, ...], boxes: np.ndarray) -> tuple[TrueWord, ...]:
@@ -108,9 +122,3 @@ def _with_characters(words: tuple[TrueWord, ...], boxes: np.ndarray) -> tuple[Tr
         replace(word, characters=quads_of(boxes[owner == index])) if index in owner else word
         for index, word in enumerate(words)
     )
-
-
-def _require(fault: str, culprits: Iterable[str]) -> None:
-    if names := sorted(culprits):
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        raise InputError(f"{fault}: {', '.join(names[:3])}{more}")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from scenetext_torch.data.labels import read_boxes, read_boxes_or_quads, read_quads
-from scenetext_torch.data.photographs import Photographs, from_text_files, from_xml
+from scenetext_torch.data.labels import read_boxes, read_quads
+from scenetext_torch.data.photographs import Photographs, from_labels, from_word_crops, from_xml
 from scenetext_torch.data.splits import Split, split_by_name, split_icdar
 from scenetext_torch.errors import InputError
 
@@ -53,16 +53,17 @@ class DataSet:
             ) from error
 
 
-_from_boxes = partial(from_text_files, read=read_boxes)
-_from_quads = partial(from_text_files, read=read_quads)
+_from_boxes = partial(from_labels, read=read_boxes)
+_from_quads = partial(from_labels, read=read_quads)
 
 DATA_SETS = {
     "folder": DataSet(
         "Your own images",
         "any tool that labels words",
         'NAME.jpg with gt_NAME.txt (left top right bottom "word", or x1,y1,…,x4,y4,word; the word '
-        "is optional), at any depth",
-        partial(from_text_files, read=read_boxes_or_quads, upright=True),
+        "is optional), or with our own jsonl or an export of PPOCRLabel, Label Studio or CVAT, at "
+        "any depth",
+        from_labels,
         ("iou", "deteval", "icdar2003", "end_to_end"),
     ),
     "icdar2003": DataSet(
@@ -93,6 +94,13 @@ DATA_SETS = {
     ),
     "born_digital": DataSet(
         "Born-Digital Images", _COMPETITION, _BOX_LAYOUT, _from_boxes, BOX_PROTOCOLS
+    ),
+    "iiit5k": DataSet(
+        "IIIT 5K-word",
+        "its authors, Mishra, Alahari and Jawahar",
+        "pictures of one word each, and a labels.jsonl with `image`, `text` and `boxes`",
+        from_word_crops,
+        ("end_to_end",),
     ),
     "au_mstr": DataSet(
         "AU-MSTR", "its authors, Khan and Mollah", _QUAD_LAYOUT, _from_quads, ("iou",)

@@ -8,6 +8,7 @@ from importlib.resources import files
 from scenetext_torch.data.photographs import Photographs
 
 VALIDATION_ONE_IN = 4
+MOST_HELD_BACK = 500
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,9 @@ class Split:
 
 
 def split_by_name(photographs: Photographs) -> Split:
-    """Holds back a quarter, in the order of a hash of their names, and always at least one."""
+    """Holds back a quarter, in the order of a hash of their names, from one up to 500."""
     ranked = sorted(photographs.items, key=lambda item: zlib.crc32(item.name.encode()))
-    held = max(1, len(ranked) // VALIDATION_ONE_IN)
+    held = max(1, min(len(ranked) // VALIDATION_ONE_IN, MOST_HELD_BACK))
     return Split(Photographs(tuple(ranked[held:])), Photographs(tuple(ranked[:held])))
 
 

@@ -23,6 +23,10 @@ class TrueWord:
     """K×4×2 corners of the characters, in order, where the set has them."""
     tight: bool = True
     """False where the characters are cells that tile the word, and not boxes around the ink."""
+    punctuated: bool = True
+    """False where the text leaves out any punctuation that the picture has."""
+    line: bool = False
+    """True where this is the label of several words."""
 
     @property
     def box(self) -> np.ndarray:

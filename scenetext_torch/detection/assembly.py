@@ -1,12 +1,13 @@
-"""Turns grouped characters into lines of words, in reading order. Points are complex numbers."""
+"""Turns drafts into lines of words, in reading order. Points are complex numbers."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
-from scenetext_torch.detection.candidates import Candidates
-from scenetext_torch.detection.grouping import Grouping, runs
-from scenetext_torch.results.scene import Box, Character, Line, Quad, Word
+from scenetext_torch.detection.drafts import Draft
+from scenetext_torch.geometry import Box, Quad
+from scenetext_torch.results.scene import Character, Line, Word
 
 MARGIN = 0.02
 """People draw a word's box about this share of its height outside the strokes (ICDAR 2003)."""
@@ -15,39 +16,43 @@ _LEVEL = 1.12
 _DIRECTION_PRIOR = 3.0
 
 
-def assemble(
-    candidates: Candidates,
-    confidence: np.ndarray,
-    grouping: Grouping,
-    alphabet: str,
-    sizes: Sequence[tuple[int, int]],
-) -> list[tuple[Line, ...]]:
-    """The lines of each image, whose heights and widths are `sizes`. All lies on the host."""
-    rows = grouping.candidate
-    quads, image = candidates.quads.numpy()[rows], candidates.image.numpy()[rows]
-    direction, confidence = candidates.direction.numpy()[rows], confidence[rows]
-    limits = np.array(sizes).reshape(-1, 2)[image, ::-1]
-    corners = np.rint(quads).clip(0, limits[:, None]).astype(int)
-    boxes = np.concatenate([corners.min(1), corners.max(1)], 1).tolist()
-    characters = [
-        Character(alphabet[letter], sure, tuple(box))
-        for letter, sure, box in zip(
-            candidates.letter.numpy()[rows], confidence.tolist(), boxes, strict=True
-        )
-    ]
-
-    of_words = confidence if grouping.confidence is None else grouping.confidence
+def assemble(drafts: Sequence[Draft], sizes: Sequence[tuple[int, int]]) -> list[tuple[Line, ...]]:
+    """The lines of each image, whose heights and widths are `sizes`. Drafts come line by line."""
     lines: list[list[Line]] = [[] for _ in sizes]
-    for line in runs(grouping.line):
-        along, limit = direction[line], limits[line.start]
-        words = []
-        for run in runs(grouping.word[line]):
-            members = tuple(characters[line][run])
-            place = _enclose(quads[line][run], along[run], limit)
-            text = "".join(character.text for character in members)
-            words.append(Word(text, float(of_words[line][run].mean()), *place, members))
-        lines[image[line.start]].append(Line(*_enclose(quads[line], along, limit), tuple(words)))
+    for (image, _), group in groupby(drafts, lambda draft: (draft.image, draft.line)):
+        members, size = list(group), sizes[image]
+        along = np.sum([draft.direction for draft in members], 0)
+        members.sort(key=lambda draft: draft.ink.mean((0, 1)) @ along)
+        words = tuple(word_of(draft, size) for draft in members)
+        place = words[0].box, words[0].quad
+        if len(words) > 1:
+            place = whole_pixels(*enclose(np.concatenate([d.ink for d in members]), along), size)
+        lines[image].append(Line(*place, words))
     return [reading_order(found) for found in lines]
+
+
+def word_of(draft: Draft, size: tuple[int, int]) -> Word:
+    place = whole_pixels(*enclose(draft.ink, draft.direction), size)
+    characters = characters_of(draft.letters, draft.letter_confidence, draft.letter_quads, size)
+    return Word("".join(draft.letters), draft.confidence, *place, characters)
+
+
+def characters_of(
+    letters: Sequence[str], confidence: np.ndarray, quads: np.ndarray, size: tuple[int, int]
+) -> tuple[Character, ...]:
+    """Each has a box of at least one pixel. Spaces are no characters."""
+    limit = np.array(size[::-1])
+    low = np.rint(quads.min(1)).clip(0, limit - 1)
+    boxes = np.concatenate([low, np.rint(quads.max(1)).clip(low + 1, limit)], 1).astype(int)
+    rows = zip(letters, confidence.tolist(), boxes.tolist(), strict=True)
+    return tuple(Character(letter, sure, tuple(box)) for letter, sure, box in rows if letter != " ")
+
+
+def whole_pixels(box: np.ndarray, quad: np.ndarray, size: tuple[int, int]) -> tuple[Box, Quad]:
+    """A box and a quadrilateral, rounded and kept inside an image of this height and width."""
+    corners = np.rint(np.concatenate([quad, box.reshape(2, 2)])).clip(0, size[::-1])
+    *four, start, stop = map(tuple, corners.astype(int).tolist())
+    return (*start, *stop), tuple(four)
 
 
 def reading_order(lines: Sequence[Line]) -> tuple[Line, ...]:
@@ -66,9 +71,9 @@ def _side_by_side(first: Box, second: Box) -> bool:
     return apart < min(first[3] - first[1], second[3] - second[1])
 
 
-def _enclose(quads: np.ndarray, directions: np.ndarray, limit: np.ndarray) -> tuple[Box, Quad]:
+def enclose(quads: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The upright box around some characters, and the rectangle along them, each with a margin."""
-    points, along = quads.reshape(-1, 2) @ [1, 1j], directions.sum(0) @ [1, 1j]
+    points, along = quads.reshape(-1, 2) @ [1, 1j], direction @ [1, 1j]
     along = along / abs(along) if along else 1
     if along.imag and len(quads) > 2:
         along = _fitted(points / along) * along
@@ -80,9 +85,7 @@ def _enclose(quads: np.ndarray, directions: np.ndarray, limit: np.ndarray) -> tu
     low, high = low - margin, high + margin
     quad = along * np.array([low, complex(high.real, low.imag), high, complex(low.real, high.imag)])
     low, high = _extent(points)
-    corners = np.append(quad, [low - margin, high + margin]).view(float).reshape(-1, 2)
-    *four, start, stop = map(tuple, np.rint(corners).clip(0, limit).astype(int).tolist())
-    return (*start, *stop), tuple(four)
+    return np.array([low - margin, high + margin]).view(float), quad.view(float).reshape(4, 2)
 
 
 def _fitted(corners: np.ndarray) -> complex:

@@ -15,7 +15,12 @@ from scenetext_torch.detection.learned import PATH_POINTS, LearnedCandidates
 from scenetext_torch.features.network import TYPICAL_HEIGHT, Evidence
 from scenetext_torch.features.patches import Frames, sample_patches, sample_points
 from scenetext_torch.recognition.patch_recogniser import PatchRecogniser, candidate_patches
-from scenetext_torch.regions.characters import INKLESS, core_directions, propose_characters
+from scenetext_torch.regions.characters import (
+    INKLESS,
+    core_directions,
+    propose_characters,
+    with_faint,
+)
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import Views
@@ -24,6 +29,8 @@ from scenetext_torch.rows import Rows
 SHAPE_FEATURES = 12
 """Entries of a candidate's evidence beside the network's features."""
 _MARK_LOGIT = -0.3
+_FAINT_LOGIT = -2.0
+"""Centres this doubtful are proposed too, and their neighbours in the CRF decide."""
 _AXIS_WEIGHT = 20.0
 _CENTRE_SHARE = 0.5
 """A character's marked centre is about this share of its width and its height."""
@@ -56,13 +63,15 @@ class Maps:
         sources = (
             (self.ink.pixels > 0.5, self.ink),
             (self.marks.pixels[:, :2] > _MARK_LOGIT, self.marks),
+            (self.marks.pixels[:, 1:2] > _FAINT_LOGIT, self.marks),
             (TYPICAL_HEIGHT * self.pose.pixels[:, 2:].exp(), self.pose),
         )
         planes = [Pictures(values.cpu(), source.sizes) for values, source in sources]
         parts, kinds, axes = [], [], []
         for view in range(len(self.ink)):
-            (ink,), (core, centres), (heights,) = (p[view].contiguous().numpy() for p in planes)
-            regions, kind = propose_characters(ink, centres, heights)
+            own = (plane[view].contiguous().numpy() for plane in planes)
+            (ink,), (core, centres), (faint,), (heights,) = own
+            regions, kind = propose_characters(ink, with_faint(centres, faint), heights)
             parts.append(regions)
             kinds.append(torch.from_numpy(kind))
             axes.append(torch.from_numpy(core_directions(core[::2, ::2].copy(), heights)))
@@ -75,15 +84,38 @@ class Maps:
         )
         return regions, poses
 
-    def core_between(self, views: Views, candidates: LearnedCandidates, pairs: Pairs) -> Tensor:
-        """E×2×8: the logit of a word's core from centre to centre, in the view of each end."""
+
+@dataclass(frozen=True)
+class Cores:
+    """The logit of a word's core in V views. It is all that pairs need of the maps."""
+
+    logits: Pictures
+    origin: Tensor
+    step: Tensor
+    """As in `Views`."""
+
+    @classmethod
+    def of(cls, views: Views, maps: Maps) -> Self:
+        logits = Pictures(maps.marks.pixels[:, :1].clone(), maps.marks.sizes)
+        return cls(logits, views.origin, views.step)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*((p.logits.pixels, p.origin, p.step) for p in parts), strict=True)
+        pixels, origin, step = map(torch.cat, columns)
+        return cls(Pictures(pixels, sum((p.logits.sizes for p in parts), ())), origin, step)
+
+    def between(self, candidates: LearnedCandidates, pairs: Pairs) -> Tensor:
+        """E×2×8: from centre to centre, in the view of each end."""
         start, stop = candidates.centre[pairs.edges][:, :, None]
         steps = torch.linspace(0, 1, PATH_POINTS, device=start.device, dtype=start.dtype)
         view = candidates.view[pairs.edges].flatten()
         path = start.lerp(stop, steps[:, None]).repeat(2, 1, 1)
-        points = (path - views.origin[view, None]) / views.step[view, None] / 2
-        core = Pictures(self.marks.pixels[:, :1], self.marks.sizes)
-        return sample_points(core, view, points).view(2, len(pairs), PATH_POINTS).transpose(0, 1)
+        points = (path - self.origin[view, None]) / self.step[view, None] / 2
+        samples = sample_points(self.logits, view, points)
+        return samples.view(2, len(pairs), PATH_POINTS).transpose(0, 1)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from scenetext_torch.rows import Rows
 
 TWIN_OVERLAP = 0.6
 """IoU. Scales and rounds propose one character many times, which would multiply its support."""
+_COLUMN = 128
 _ROUNDING = 1e-3
 """Boxes that only touch, as the pieces of a split do, share up to this much by rounding."""
 
@@ -102,16 +103,37 @@ def _in_frame(step: Tensor, direction: Tensor) -> Tensor:
 def _near_pairs(image: Tensor, centre: Tensor, extent: Tensor) -> tuple[Tensor, Tensor]:
     """Each pair whose lower centre lies in the upper one's window, of N×2 half-sides.
 
-    Centres are sorted by row, and only those in a window's own rows are compared with it.
+    Centres are sorted into columns, and by height in each. A window is compared only with those
+    that lie in its own rows of the columns that it touches.
     """
-    top = image * 2**40 + (centre[:, 1] * 16).long()
-    top, order = top.sort(stable=True)
-    x, extent = centre[order, 0], extent[order]
-    rank = torch.arange(len(order), device=order.device)
-    counts = torch.searchsorted(top, top + (extent[:, 1] * 16).long() + 1, right=True) - rank - 1
-    upper = rank.repeat_interleave(counts)
-    starts = counts.cumsum(0) - counts - rank - 1
-    lower = torch.arange(len(upper), device=order.device) - starts.index_select(0, upper)
+
+    def key(rows: Tensor, column: Tensor, y: Tensor) -> Tensor:
+        return (image[rows] << 44) + (column << 28) + y + 2**27
+
+    x, y = centre[:, 0], (centre[:, 1] * 16).long()
+    own, first, last = (
+        ((x + side * extent[:, 0]) / _COLUMN).clamp(0, 2**16 - 1).long() for side in (0, -1, 1)
+    )
+    everyone = torch.arange(len(x), device=x.device)
+    keys, order = key(everyone, own, y).sort(stable=True)
+    asker, column = _ranges(first, last + 1)
+    depth = (extent[asker, 1] * 16).long().clamp(max=2**26) + 1
+    start = torch.searchsorted(keys, key(asker, column, y[asker]))
+    stop = torch.searchsorted(keys, key(asker, column, y[asker] + depth), right=True)
+    query, place = _ranges(start, stop)
+    upper, lower = asker.index_select(0, query), order.index_select(0, place)
+    rank = y * len(x) + everyone
     apart = (x.index_select(0, upper) - x.index_select(0, lower)).abs()
-    near = (apart <= extent[:, 0].index_select(0, upper)).nonzero()[:, 0]
-    return order[upper[near]], order[lower[near]]
+    near = (apart <= extent[:, 0].index_select(0, upper)) & (
+        rank.index_select(0, upper) < rank.index_select(0, lower)
+    )
+    kept = near.nonzero()[:, 0]
+    return upper[kept], lower[kept]
+
+
+def _ranges(start: Tensor, stop: Tensor) -> tuple[Tensor, Tensor]:
+    """Every number of N ranges, after the index of its range."""
+    counts = stop - start
+    owner = torch.repeat_interleave(counts)
+    steps = torch.arange(len(owner), device=owner.device)
+    return owner, steps + (stop - counts.cumsum(0)).index_select(0, owner)

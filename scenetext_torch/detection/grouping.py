@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 BARS = frozenset("I1l")
 
@@ -19,18 +17,20 @@ class Grouping:
     line: np.ndarray
     word: np.ndarray
     """Labels that change wherever a new line, or word, starts."""
-    confidence: np.ndarray | None = None
-    """That of each one's word, where it is not the mean of its characters'."""
 
     def __getitem__(self, keep: np.ndarray) -> "Grouping":
-        confidence = None if self.confidence is None else self.confidence[keep]
-        return Grouping(self.candidate[keep], self.line[keep], self.word[keep], confidence)
+        return Grouping(self.candidate[keep], self.line[keep], self.word[keep])
 
 
 def single_linkage(count: int, links: np.ndarray) -> np.ndarray:
     """The cluster of each of `count` nodes. With a cut, single linkage is connected components."""
-    graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    # SciPy has this, but importing it would take longer than a photograph does.
+    root = np.arange(count)
+    while (ends := np.sort(root[links], axis=0)).size and (ends[0] != ends[1]).any():
+        np.minimum.at(root, ends[1], ends[0])
+        while (root != (root := root[root])).any():
+            pass
+    return np.unique(root, return_inverse=True)[1]
 
 
 def additive_linkage(count: int, links: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ class LearnedCandidates(Candidates):
     """N×2×A."""
     upside_down: Tensor
     clutter: Tensor
-    """These three are the recogniser's `Reading`."""
+    """These three are the recogniser's `Recognition`."""
 
     @property
     def reach(self) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from scenetext_torch.crf import Field
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.graph import Pairs
+from scenetext_torch.errors import InputError
 
 FREE_HEIGHT_RATIO = 0.6
 """r₀: letters of one font differ this much in height at no cost."""
@@ -85,14 +86,19 @@ class CharacterPotentials(nn.Module):
         self.log_weights = nn.ParameterDict(
             {name: torch.tensor(math.log(start.get(name, 1))) for name in SYMBOLS}
         )
+        # Users' own. Each maps candidates and pairs to unary and pairwise log-potentials.
+        self.added = nn.ModuleDict()
 
     def weight(self, name: str) -> Tensor:
         return self.log_weights[name].exp()
 
     def named_weights(self) -> dict[str, float]:
-        return {f"{symbol} {name}": self.weight(name).item() for name, symbol in SYMBOLS.items()}
+        own = {f"{symbol} {name}": self.weight(name).item() for name, symbol in SYMBOLS.items()}
+        return own | {name: w.item() for name, w in self.added.named_parameters() if w.numel() == 1}
 
-    def forward(self, candidates: Candidates, pairs: Pairs, images: int) -> Potentials:
+    def forward(
+        self, candidates: Candidates, pairs: Pairs, images: int, *, with_pairwise: bool = True
+    ) -> Potentials:
         weight = self.weight
         size, stroke = weight("size_tolerance"), weight("stroke_tolerance")
         tolerances = torch.stack([torch.full_like(size, self.colour_tolerance), size, stroke])
@@ -104,11 +110,17 @@ class CharacterPotentials(nn.Module):
             repulsion(candidates, pairs, weight("repulsion_sharpness")),
             pairs.shared > 0,
         )
-        field = Field(
-            weight("unary_weight") * unary_potential(confidence),
-            pairs.edges,
-            weight("pairwise_weight") * pairwise,
-            candidates.image,
-            images,
-        )
+        nodes = weight("unary_weight") * unary_potential(confidence)
+        edges = with_pairwise * weight("pairwise_weight") * pairwise
+        for name, potential in self.added.items():
+            more = potential(candidates, pairs)
+            for term, like in zip(more, (nodes, edges), strict=True):
+                if term is not None and term.shape != like.shape:
+                    raise InputError(
+                        f"the potential {name} must give N×2 and E×2×2 scores, or None for one; "
+                        f"it gave {tuple(term.shape)} for {tuple(like.shape)}"
+                    )
+            nodes = nodes if more[0] is None else nodes + more[0]
+            edges = edges if more[1] is None else edges + more[1]
+        field = Field(nodes, pairs.edges, edges, candidates.image, images)
         return Potentials(field, confidence, pairwise[:, 1, 1])

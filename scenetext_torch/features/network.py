@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_Pair = int | tuple[int, int]
+
 TYPICAL_HEIGHT = 24.0
 SMALL_TEXT = 10.0
 """Words lower than this many pixels are marked for a second look."""
@@ -42,9 +44,15 @@ class Convolution(nn.Sequential):
     """Convolution, batch norm and ReLU."""
 
     def __init__(
-        self, inputs: int, outputs: int, stride: int = 1, kernel: int = 3, padding: int = 1
+        self,
+        inputs: int,
+        outputs: int,
+        stride: _Pair = 1,
+        kernel: _Pair = 3,
+        padding: _Pair = 1,
+        dilation: _Pair = 1,
     ) -> None:
-        convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
+        convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
         super().__init__(convolution, nn.BatchNorm2d(outputs))
 
     def forward(self, input: Tensor) -> Tensor:
@@ -57,7 +65,7 @@ class Convolution(nn.Sequential):
         weight = convolution.weight * gain[:, None, None, None]
         bias = norm.bias - norm.running_mean * gain
         return functional.conv2d(
-            input, weight, bias, convolution.stride, convolution.padding
+            input, weight, bias, convolution.stride, convolution.padding, convolution.dilation
         ).relu_()
 
 
@@ -78,7 +86,7 @@ class ContextNetwork(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.up = nn.ModuleList(Convolution(width, width) for width in widths[:-1])
         self.fine_head = nn.Conv2d(widths[0], 4 + 3, 1)
-        self.pose_head = nn.Conv2d(widths[1], 3, 1)
+        self.height_head = nn.Conv2d(widths[1], 1, 1)
         assert self.fine_head.bias is not None
         nn.init.constant_(self.fine_head.bias, -3)  # Little of a picture is text.
 
@@ -96,7 +104,11 @@ class ContextNetwork(nn.Module):
             levels[level] = self.up[level](coarse.add_(levels[level]))
         fine = self.fine_head(levels[0])
         strokes = functional.pixel_shuffle(fine[:, :4], 2)
-        return Evidence(strokes, fine[:, 4:], self.pose_head(levels[1]), levels[1])
+        # The direction is read off three features as they are. A learned head shrinks to nothing
+        # before the features can tell the sine, and then passes them no gradient.
+        upright, falling, rising = levels[1][:, :3].split(1, 1)
+        pose = torch.cat([1 - upright, falling - rising, self.height_head(levels[1])], 1)
+        return Evidence(strokes, fine[:, 4:], pose, levels[1])
 
 
 class _Residual(nn.Module):

@@ -1,15 +1,16 @@
 """How each word protocol matches one image's detections with its truth."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from itertools import compress
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.geometry import areas, intersections, share
+from scenetext_torch.geometry import areas, boxes_of, intersections, quads_of, share
 
 AREA_RECALL, AREA_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
 
@@ -34,6 +35,51 @@ class Tally(NamedTuple):
     detections: float
     recall_credit: float
     truths: float
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+        return cls(*np.reshape(list(tallies), (-1, 4)).sum(0, dtype=float).tolist())
+
+    def figures(self) -> dict[str, float]:
+        precision, recall = share(np.array(self[::2], float), np.array(self[1::2], float))
+        f = share(2 * precision * recall, precision + recall)
+        return {"precision": float(precision), "recall": float(recall), "f": float(f)}
+
+
+class Joined(NamedTuple):
+    """The words that were found in one labelled line."""
+
+    box: np.ndarray
+    quad: np.ndarray
+    text: str
+    confidence: float
+
+
+def tally(protocol: str, truth: Sequence[TrueWord], found: Sequence[Found]) -> Tally:
+    """One image under one protocol."""
+    return Tally(*map(float, WORD_PROTOCOLS[protocol](truth, joined_on_lines(truth, found))))
+
+
+def joined_on_lines(truth: Sequence[TrueWord], found: Sequence[Found]) -> list[Any]:
+    """Words that lie mostly in a label of a whole line count as one detection."""
+    lines = [word for word in truth if word.line]
+    if not lines or not found:
+        return list(found)
+    inside = share(
+        _shared_areas(_polygons(lines), shapes := _polygons(found)), shapely.area(shapes)
+    )
+    owner = np.where(inside.max(0) > 0.5, inside.argmax(0), -1)
+    words: list[Any] = list(compress(found, owner < 0))
+    for index in np.unique(owner[owner >= 0]):
+        x, y = lines[index].quad[1] - lines[index].quad[0]
+        axes = np.array([[x, y], [-y, x]]) / np.hypot(x, y)
+        own = sorted(compress(found, owner == index), key=lambda w: np.mean(w.quad, 0) @ axes[0])
+        points = np.concatenate([word.quad for word in own]) @ axes.T
+        quad = quads_of([*points.min(0), *points.max(0)]) @ axes
+        text = " ".join(word.text or "" for word in own)
+        sure = max(getattr(word, "confidence", 1) for word in own)
+        words.append(Joined(boxes_of(quad)[0], quad, text, sure))
+    return words
 
 
 def match_icdar2003(truth: Sequence[TrueWord], found: Sequence[Found]) -> Tally:
@@ -86,25 +132,24 @@ def match_areas(truth: Sequence[TrueWord], found: Sequence[Found], *, deteval: b
 
 
 def match_polygons(truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool) -> Tally:
-    right, counted = judge_polygons(truth, found, spelling=spelling)
-    return Tally(right.sum(), counted.sum(), right.sum(), sum(not word.ignored for word in truth))
+    owner, counted = pair_polygons(truth, found, spelling=spelling)
+    hits = (owner >= 0).sum()
+    return Tally(hits, counted.sum(), hits, sum(not word.ignored for word in truth))
 
 
-def judge_polygons(
+def pair_polygons(
     truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which detections are right, and which are counted at all.
+    """The true word of each detection, or −1, and which detections are counted at all.
 
     Each true word takes the first free detection with IoU over 0.5 and, with `spelling`, its text.
     """
     true_shapes, shapes = _polygons(truth), _polygons(found)
-    common = np.zeros((len(truth), len(found)))
-    rows, columns = shapely.STRtree(shapes).query(true_shapes)
-    common[rows, columns] = shapely.area(shapely.intersection(true_shapes[rows], shapes[columns]))
+    common = _shared_areas(true_shapes, shapes)
     true_areas, found_areas = shapely.area(true_shapes), shapely.area(shapes)
     ignored = np.array([word.ignored for word in truth], dtype=bool)
     free = share(common[ignored], found_areas).max(0, initial=0) <= 0.5
-    counted = free.copy()
+    counted, owner = free.copy(), np.full(len(found), -1)
     close = share(common, true_areas[:, None] + found_areas - common) > 0.5
 
     for row in np.flatnonzero(~ignored).tolist():
@@ -113,9 +158,9 @@ def judge_polygons(
                 not spelling
                 or (truth[row].text or "").lower() == (found[column].text or "").lower()
             ):
-                free[column] = False
+                free[column], owner[column] = False, row
                 break
-    return counted & ~free, counted
+    return owner, counted
 
 
 WORD_PROTOCOLS: dict[str, Callable[[Sequence[TrueWord], Sequence[Found]], Tally]] = {
@@ -138,6 +183,13 @@ def _boxes(
     ignored = np.array([word.ignored for word in truth], dtype=bool)
     inside = share(intersections(true_boxes[ignored], boxes), areas(boxes))
     return true_boxes, boxes, ignored, inside.max(0, initial=0) > AREA_PRECISION
+
+
+def _shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    common = np.zeros((len(first), len(second)))
+    rows, columns = shapely.STRtree(second).query(first)
+    common[rows, columns] = shapely.area(shapely.intersection(first[rows], second[columns]))
+    return common
 
 
 def _polygons(words: Sequence[Found]) -> np.ndarray:

@@ -9,7 +9,7 @@ from torchmetrics import Metric
 
 from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.metrics.matching import WORD_PROTOCOLS, Found
+from scenetext_torch.metrics.matching import WORD_PROTOCOLS, Found, Tally, tally
 
 
 class WordScore(Metric):
@@ -19,20 +19,19 @@ class WordScore(Metric):
     full_state_update = False
     tally: Tensor
 
-    def __init__(self, protocol: str) -> None:
-        super().__init__()
+    def __init__(self, protocol: str, sync_on_compute: bool = True) -> None:
+        super().__init__(sync_on_compute=sync_on_compute)
         if protocol not in WORD_PROTOCOLS:
             raise InputError(f"unknown protocol {protocol!r}; choose from {list(WORD_PROTOCOLS)}")
         self.protocol = protocol
         self.add_state("tally", torch.zeros(4, dtype=torch.float64), dist_reduce_fx="sum")
 
     def update(self, found: Sequence[Found], truth: Sequence[TrueWord]) -> None:
-        tally = WORD_PROTOCOLS[self.protocol](truth, found)
-        self.tally += self.tally.new_tensor([float(value) for value in tally])
+        self.tally += self.tally.new_tensor(tally(self.protocol, truth, found))
 
     def compute(self) -> dict[str, Tensor]:
-        precision, recall = _ratio(self.tally[::2], self.tally[1::2])
-        return {"precision": precision, "recall": recall, "f": _harmonic_mean(precision, recall)}
+        figures = Tally(*self.tally.tolist()).figures()
+        return {name: self.tally.new_tensor(value) for name, value in figures.items()}
 
 
 class PixelScore(Metric):
@@ -43,8 +42,8 @@ class PixelScore(Metric):
     sums: Tensor
     crops: Tensor
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, sync_on_compute: bool = True) -> None:
+        super().__init__(sync_on_compute=sync_on_compute)
         self.add_state("sums", torch.zeros(3, dtype=torch.float64), dist_reduce_fx="sum")
         self.add_state("crops", torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
 
@@ -53,21 +52,13 @@ class PixelScore(Metric):
         self.crops += 1
 
     def compute(self) -> dict[str, Tensor]:
-        return dict(zip(("precision", "recall", "f"), _ratio(self.sums, self.crops), strict=True))
+        return dict(
+            zip(("precision", "recall", "f"), self.sums / self.crops.clamp(min=1), strict=True)
+        )
 
 
 def pixel_figures(found: np.ndarray, truth: np.ndarray) -> Tensor:
     """Precision, recall and F of one boolean mask against a true mask."""
     found, text = found & (truth != IGNORED), truth == TEXT
-    counts = [np.count_nonzero(mask) for mask in (found & text, found, text)]
-    hits, *totals = torch.tensor(counts, dtype=torch.float64)
-    precision, recall = _ratio(hits, torch.stack(totals))
-    return torch.stack([precision, recall, _harmonic_mean(precision, recall)])
-
-
-def _ratio(part: Tensor, whole: Tensor) -> Tensor:
-    return torch.where(whole > 0, part / whole, 0)
-
-
-def _harmonic_mean(precision: Tensor, recall: Tensor) -> Tensor:
-    return _ratio(2 * precision * recall, precision + recall)
+    counts = (np.count_nonzero(mask) for mask in (found & text, found, found & text, text))
+    return torch.tensor(list(Tally(*counts).figures().values()), dtype=torch.float64)

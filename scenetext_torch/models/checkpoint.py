@@ -2,41 +2,51 @@
 
 A checkpoint is a `torch.save`d dict of tensors and plain values:
 
-    scenetext_torch: {format: 1, model: NAME, settings: {…}}
+    scenetext_torch: {format: 1, model: NAME, settings: {…}, potentials: [NAME, …]}
     state_dict: the model's, with each key after "model."
 
 Training adds Lightning's own keys, which only resuming reads.
 """
 
+import io
 import os
 import pickle
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing
-from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.models.model import Model
 from scenetext_torch.models.settings import override
-from scenetext_torch.models.superpixel_crf import SuperpixelCrf
-from scenetext_torch.models.swt_crf import SwtCrf
 
 FORMAT = 1
 HEADER = "scenetext_torch"
 PREFIX = "model."
-MODELS: dict[str, Any] = {model.name: model for model in (ContextCrf, SwtCrf, SuperpixelCrf)}
+MODELS = {
+    "context_crf": "context_crf:ContextCrf",
+    "swt_crf": "swt_crf:SwtCrf",
+    "superpixel_crf": "superpixel_crf:SuperpixelCrf",
+}
+"""Each is imported only when it is built, which keeps the start short."""
 DEFAULT_MODEL = "context_crf"
 SHIPPED = Path(__file__).parent / "weights"
 
 
 def load(
-    checkpoint: str | os.PathLike[str] = DEFAULT_MODEL, device: str | torch.device = "cpu"
+    checkpoint: str | os.PathLike[str] = DEFAULT_MODEL,
+    device: str | torch.device = "cpu",
+    potentials: Mapping[str, nn.Module] | None = None,
 ) -> Any:
-    """A shipped model by its name, or any model from its checkpoint, in eval mode."""
+    """A shipped model by its name, or any model from its checkpoint, in eval mode.
+
+    A model that was trained with potentials of its own needs new modules for them, by name.
+    """
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
@@ -44,7 +54,10 @@ def load(
         raise InputError(f"cannot use the device {device}: {cause}") from error
     path = locate(checkpoint)
     contents = read(path)
-    model = build(contents[HEADER]["model"], contents[HEADER]["settings"])
+    check_potentials(path, contents, potentials or {})
+    # Loading must not move the caller's random numbers.
+    with torch.random.fork_rng(devices=[]):
+        model = build(contents[HEADER]["model"], contents[HEADER]["settings"], potentials)
     weights = {key.removeprefix(PREFIX): value for key, value in contents["state_dict"].items()}
     try:
         model.load_state_dict(weights)
@@ -56,19 +69,49 @@ def load(
 def save(model: Model, path: Path) -> None:
     """Writes the model alone, whole or not at all."""
     weights = {PREFIX + key: value.cpu().clone() for key, value in model.state_dict().items()}
+    write({HEADER: header(model), "state_dict": weights}, path)
+
+
+def write(contents: dict[str, Any], path: Path) -> None:
+    # Written in one piece, so that a full disk is reported as that.
+    data = io.BytesIO()
+    torch.save(contents, data)
     with replacing(path) as file:
-        torch.save({HEADER: header(model), "state_dict": weights}, file)
+        file.write(data.getbuffer())
+        file.flush()
+        os.fsync(file.fileno())
 
 
-def build(name: str, settings: Mapping[str, Any]) -> Model:
+def build(
+    name: str, settings: Mapping[str, Any], potentials: Mapping[str, nn.Module] | None = None
+) -> Model:
     """An untrained model."""
     if name not in MODELS:
         raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
-    return MODELS[name](override(MODELS[name].Settings(), settings))
+    module, _, attribute = MODELS[name].partition(":")
+    kind = getattr(import_module(f"scenetext_torch.models.{module}"), attribute)
+    model = kind(override(kind.Settings(), settings))
+    if potentials:
+        if not hasattr(model, "potentials"):
+            raise InputError(f"{name} has no CRF over characters to add potentials to")
+        model.potentials.added.update(potentials)
+    return model
+
+
+def check_potentials(path: object, contents: dict[str, Any], given: Mapping[str, Any]) -> None:
+    needed = contents[HEADER].get("potentials", [])
+    if set(needed) != set(given):
+        raise InputError(
+            f"{path} has the added potentials {needed}, but was given {list(given)}. A checkpoint "
+            "never chooses code: pass load(path, potentials={NAME: module}), or name each in the "
+            "config with +potentials.NAME._target_=MODULE.CLASS"
+        )
 
 
 def header(model: Model) -> dict[str, Any]:
-    return {"format": FORMAT, "model": model.name, "settings": model.plain_settings()}
+    added = list(getattr(getattr(model, "potentials", None), "added", ()))
+    settings = model.plain_settings()
+    return {"format": FORMAT, "model": model.name, "settings": settings, "potentials": added}
 
 
 def locate(checkpoint: str | os.PathLike[str]) -> Path:
@@ -102,5 +145,5 @@ def read(path: Path) -> dict[str, Any]:
 
 
 @cache
-def shipped_extractor(device: torch.device) -> SuperpixelCrf:
-    return load(SuperpixelCrf.name, device)
+def shipped_extractor(device: torch.device) -> Any:
+    return load("superpixel_crf", device)

@@ -1,37 +1,49 @@
 """Both CRFs on the evidence of one small network."""
 
-import string
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, compress, groupby
 from typing import Self
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional
 
+from scenetext_torch.batching import batches
 from scenetext_torch.crf import Schedule
-from scenetext_torch.detection.assembly import assemble
-from scenetext_torch.detection.evidence import SHAPE_FEATURES, Maps, recognise
-from scenetext_torch.detection.graph import InfluenceField
+from scenetext_torch.detection.assembly import enclose
+from scenetext_torch.detection.confidence import (
+    CUES,
+    HOPELESS,
+    READING_CUES,
+    WordConfidence,
+    word_cues,
+)
+from scenetext_torch.detection.drafts import Draft, drafts_of
+from scenetext_torch.detection.evidence import SHAPE_FEATURES, Cores, Maps, recognise
+from scenetext_torch.detection.graph import InfluenceField, without_twins
 from scenetext_torch.detection.learned import LearnedCandidates, LearnedTerms
-from scenetext_torch.detection.linking import Linked, LinkedVerdict, WordDecisions, link
+from scenetext_torch.detection.linking import Linked, LinkedVerdict, link
 from scenetext_torch.detection.potentials import CharacterPotentials
 from scenetext_torch.extraction.potentials import SuperpixelPotentials
 from scenetext_torch.features.network import TYPICAL_HEIGHT, ContextNetwork, Evidence
 from scenetext_torch.features.strip import Strip
-from scenetext_torch.images import resize, to_unit
-from scenetext_torch.models.detector import Detector, Pool, Prepared
+from scenetext_torch.images import resize, to_host_bytes, to_unit
+from scenetext_torch.models.detector import Detector, Pool, Prepared, Request, numbered_views
 from scenetext_torch.models.extractor import Extractor, ExtractorSettings
 from scenetext_torch.models.model import Output, check_batch
 from scenetext_torch.recognition.patch_recogniser import PatchRecogniser
+from scenetext_torch.recognition.reader import WESTERN, Reader
+from scenetext_torch.recognition.reading import Place, Reading, read_lines
+from scenetext_torch.recognition.spelling import Vocabulary
 from scenetext_torch.regions.pictures import Pictures
-from scenetext_torch.regions.scales import LOW_WORD, Scales
+from scenetext_torch.regions.scales import LOW_WORD, Scales, is_main
 from scenetext_torch.regions.views import View, Views
-from scenetext_torch.results import Line
 
+_PART_PIXELS = {"cpu": 2e6}
 _NEUTRAL = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
@@ -42,7 +54,8 @@ _SMALL_TEXT_LOGIT = -1.5
 
 @dataclass(frozen=True)
 class ContextSettings:
-    alphabet: str = string.digits + string.ascii_letters + ".,:!?-/&'()£$€%@"
+    alphabet: str = WESTERN
+    """The reader's."""
     scales: Scales = field(default_factory=Scales)
     influence: InfluenceField = field(default_factory=lambda: InfluenceField(3.5, height_ratio=0.3))
     colour_tolerance: float = 0.2
@@ -55,18 +68,23 @@ class ContextSettings:
     """The log-odds over which a link joins two characters."""
     extraction: ExtractorSettings = field(default_factory=ExtractorSettings)
 
+    def __post_init__(self) -> None:
+        letters = self.alphabet
+        if len(set(letters)) < len(letters) or letters.split() != [letters]:
+            raise ValueError("the alphabet must list each character once, without spaces")
+
 
 @dataclass(frozen=True)
 class Search:
-    """What the network saw in a batch."""
+    """What the network saw in some views."""
 
     pool: Pool[LearnedCandidates]
-    maps: Maps
+    cores: Cores
     main: list[Evidence]
-    """Of each image's main view."""
+    """Of the main views."""
 
 
-class ContextCrf(Detector[LinkedVerdict], Extractor):
+class ContextCrf(Detector, Extractor):
     name = "context_crf"
     Settings = ContextSettings
     settings: ContextSettings
@@ -76,11 +94,13 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         self.settings = settings = settings or ContextSettings()
         self.extraction = extraction = settings.extraction
         self.network = ContextNetwork()
-        self.recogniser = PatchRecogniser(len(settings.alphabet))
+        self.recogniser = PatchRecogniser()
+        self.reader = Reader(settings.alphabet)
         self.potentials = CharacterPotentials(settings.colour_tolerance, _NEUTRAL)
         self.terms = LearnedTerms(self.network.channels + SHAPE_FEATURES)
         self.superpixel_potentials = SuperpixelPotentials(extraction.unary, extraction.pairwise)
-        self.decisions = WordDecisions()
+        self.unread = WordConfidence(CUES)
+        self.after_reading = WordConfidence(CUES + READING_CUES)
         self.to(memory_format=torch.channels_last)
         self.train()
 
@@ -89,76 +109,114 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
         super().train(mode)
         self.network.eval()
         self.recogniser.eval()
+        self.reader.eval()
         return self
 
     def forward(self, batch: Tensor) -> Output:
         """The text map and stroke logits of B×3×H×W floats. Both are differentiable."""
         check_batch(batch)
         with self.full_precision():
-            prepared = [self.prepare(image) for image in to_unit(batch)]
-            search = self.search(prepared)
-            text = search.pool.text_map(self.judge(search).log_odds.sigmoid(), batch.shape)
+            prepared = [self.prepare(image, tiled=False) for image in to_unit(batch)]
+            (search,) = self.search(prepared)
+            verdict = self.judge(search.pool.candidates, search.cores, len(batch))
+            text = search.pool.text_map(verdict.log_odds.sigmoid(), batch.shape)
             height, width = prepared[0].views[0].picture.shape[1:]
             strokes = [maps.strokes[0, :, :height, :width] for maps in search.main]
             return Output(text, torch.stack([resize(s, *batch.shape[2:]) for s in strokes]))
 
-    def prepare(self, image: Tensor, scale: float | None = None) -> Prepared:
+    def prepare(self, image: Tensor, scale: float | None = None, *, tiled: bool = True) -> Prepared:
         scales = self.settings.scales
-        return Prepared(image, tuple(scales.pyramid(image, scale or scales.main_scale(image))))
+        views = scales.pyramid(image, scale or scales.main_scale(image), tiled=tiled)
+        return Prepared(image, tuple(views))
 
-    def infer(self, batch: Sequence[Prepared], threshold: float | None) -> LinkedVerdict:
-        return self.judge(self.search(batch))
+    def infer(self, batch: Sequence[Prepared], threshold: float | None = None) -> LinkedVerdict:
+        """Only the candidates and cores of each part are kept, so any image fits in memory."""
+        found, cores = [], []
+        for search in self.search(batch, _PART_PIXELS.get(self.device.type, 40e6)):
+            earlier = sum(len(part.logits) for part in cores)
+            candidates = search.pool.candidates
+            found.append(replace(candidates, view=candidates.view + earlier))
+            cores.append(search.cores)
+        candidates = found[0]
+        if len(found) > 1:
+            candidates = LearnedCandidates.join(found)
+        return self.judge(candidates[without_twins(candidates)], Cores.join(cores), len(batch))
 
-    def search(self, batch: Sequence[Prepared], turned: float = 0) -> Search:
+    def search(
+        self, batch: Sequence[Prepared], pixels: float = math.inf, turned: float = 0
+    ) -> Iterator[Search]:
         """Looks at every scale, looks again at small text, and recognises the candidates.
 
-        Training passes `turned`, the share of candidates to show the recogniser upside down.
+        Views are taken in parts of about `pixels`. With no limit there is one part, whose twins
+        are removed. Training passes `turned`, the share of candidates to show upside down.
         """
-        seen = self._look([view for item in batch for view in item.views])
-        main = [seen[item.views[0]] for item in batch]
-        closer = [self._closer(item, maps) for item, maps in zip(batch, main, strict=True)]
-        seen |= self._look([view for group in closer for view in group])
-        groups = [[*item.views, *group] for item, group in zip(batch, closer, strict=True)]
-        views = Views.join(groups, self.device)
-        maps = Maps.of([seen[view] for group in groups for view in group], views.pictures.sizes)
+        for first in batches(numbered_views(batch), _pixels, pixels):
+            seen = self._look([view for _, view in first])
+            main = [seen[view] for _, view in first if is_main(view)]
+            members = []
+            for index, view in first:
+                closer = self._closer(batch[index].image, view, seen[view])
+                own = replace(view, closer=(*view.closer, *(other.window for other in closer)))
+                seen[own] = seen.pop(view)
+                members += [(index, each) for each in (own, *closer)]
+            for part in batches(members, _pixels, pixels):
+                seen |= self._look([view for _, view in part if view not in seen])
+                views = Views.join(part, self.device)
+                maps = Maps.of([seen.pop(view) for _, view in part], views.pictures.sizes)
+                pool = self._recognise(views, maps, turned)
+                yield Search(
+                    pool.thinned() if pixels == math.inf else pool, Cores.of(views, maps), main
+                )
 
-        regions, poses = maps.propose()
-        keep = views.in_charge(regions.picture, poses.centre, poses.word_height)
-        regions, poses = regions[keep], poses[keep]
-        if turned:
-            turn = torch.rand_like(poses.certainty)[:, None] < turned
-            poses = replace(poses, direction=torch.where(turn, -poses.direction, poses.direction))
-        candidates = recognise(views, maps, regions, poses, self.recogniser)
-        return Search(Pool(views, regions, candidates).thinned(), maps, main)
-
-    def judge(self, search: Search) -> LinkedVerdict:
-        """The paper's potentials, with the learned terms added, and their marginals."""
-        settings, candidates = self.settings, search.pool.candidates
+    def judge(self, candidates: LearnedCandidates, cores: Cores, images: int) -> LinkedVerdict:
+        """The paper's potentials, with the learned terms added."""
+        settings = self.settings
         pairs = settings.influence.join(candidates)
-        paper = self.potentials(candidates, pairs, len(search.main))
-        core = search.maps.core_between(search.pool.views, candidates, pairs)
-        terms = self.terms(candidates, pairs, core)
-        pairwise = settings.paper_pairwise * paper.field.pairwise
-        pairwise = pairwise + settings.learned_pairwise * terms.pairwise
+        paper = self.potentials(candidates, pairs, images, with_pairwise=settings.paper_pairwise)
+        terms = self.terms(candidates, pairs, cores.between(candidates, pairs))
+        pairwise = paper.field.pairwise + settings.learned_pairwise * terms.pairwise
         graphs = replace(paper.field, unary=paper.field.unary + terms.unary, pairwise=pairwise)
         log_odds = settings.inference(graphs).log_odds
         return LinkedVerdict(candidates, pairs, replace(paper, field=graphs), log_odds, terms)
 
-    def link(self, verdict: LinkedVerdict) -> Linked:
-        return link(verdict, self.settings.characterness, self.settings.word_link)
+    def find(self, batch: Sequence[Prepared], request: Request) -> list[Draft]:
+        confidence = self.confidence(read=request.read)
+        least = confidence.threshold.item() if request.threshold is None else request.threshold
+        linked, drafts = self.drafts(self.infer(batch))
+        if request.read:
+            drafts = self.read_drafts(linked, drafts, batch, request)
+        chances = confidence(word_cues(linked, drafts, read=request.read)).tolist()
+        judged = zip(drafts, chances, strict=True)
+        return [replace(draft, confidence=chance) for draft, chance in judged if chance >= least]
 
-    def lines(
-        self,
-        verdict: LinkedVerdict,
-        sizes: Sequence[tuple[int, int]],
-        threshold: float | None = None,
-    ) -> list[tuple[Line, ...]]:
-        linked = self.link(verdict)
-        chance = expit(linked.features @ self.decisions.calibration.cpu().numpy())
-        least = self.decisions.confidence.item() if threshold is None else threshold
-        grouping = replace(linked.grouping, confidence=chance)[chance >= least]
-        sure = expit(linked.log_odds)
-        return assemble(linked.characters, sure, grouping, self.settings.alphabet, sizes)
+    def drafts(self, verdict: LinkedVerdict) -> tuple[Linked, list[Draft]]:
+        """The detected characters, and all their words, unread."""
+        linked = link(verdict, self.settings.characterness, self.settings.word_link)
+        sure = torch.from_numpy(linked.log_odds).sigmoid().numpy()
+        return linked, drafts_of(linked.characters, sure, linked.grouping, None)
+
+    def read_drafts(
+        self, linked: Linked, drafts: Sequence[Draft], batch: Sequence[Prepared], request: Request
+    ) -> list[Draft]:
+        least = HOPELESS if request.threshold is None else min(HOPELESS, request.threshold)
+        hopeful = compress(drafts, self.unread(word_cues(linked, drafts, read=False)) >= least)
+        lines = [list(line) for _, line in groupby(hopeful, lambda draft: draft.line)]
+        images = [to_host_bytes(item.image) for item in batch]
+        places = [
+            [Place(images[d.image], enclose(d.ink, d.direction)[1]) for d in line] for line in lines
+        ]
+        readings = self.read(places, request)
+        pairs = zip(chain(*lines), chain(*readings), strict=True)
+        return [part for draft, reading in pairs for part in draft.read_as(reading)]
+
+    def read(self, lines: Sequence[Sequence[Place]], request: Request) -> list[list[Reading]]:
+        return read_lines(self.reader, lines, request.vocabulary or self.vocabulary(None, None))
+
+    def vocabulary(self, characters: str | None, words: Iterable[str] | None) -> Vocabulary:
+        return Vocabulary(self.settings.alphabet, characters, words)
+
+    def confidence(self, *, read: bool) -> WordConfidence:
+        return self.after_reading if read else self.unread
 
     def extractor(self) -> Extractor:
         return self
@@ -192,13 +250,25 @@ class ContextCrf(Detector[LinkedVerdict], Extractor):
             seen |= dict(zip(group, evidence.unbind(), strict=True))
         return seen
 
-    def _closer(self, item: Prepared, main: Evidence) -> list[View]:
-        height, width = ((side + 1) // 2 for side in item.views[0].picture.shape[1:])
-        core, _, small = main.marks.detach()[0, :, :height, :width]
-        low = functional.interpolate(main.pose.detach()[:, 2:], scale_factor=2)[
-            0, 0, :height, :width
-        ]
-        masks = torch.stack(
-            [small > _SMALL_TEXT_LOGIT, (core > 0) & (TYPICAL_HEIGHT * low.exp() < LOW_WORD)]
-        )
-        return self.settings.scales.closer(item.image, item.views[0], *masks.cpu().numpy())
+    def _recognise(self, views: Views, maps: Maps, turned: float) -> Pool[LearnedCandidates]:
+        regions, poses = maps.propose()
+        keep = views.in_charge(regions.picture, poses.centre, poses.word_height)
+        regions, poses = regions[keep], poses[keep]
+        if turned:
+            turn = torch.rand_like(poses.certainty)[:, None] < turned
+            poses = replace(poses, direction=torch.where(turn, -poses.direction, poses.direction))
+        return Pool(views, regions, recognise(views, maps, regions, poses, self.recogniser))
+
+    def _closer(self, image: Tensor, view: View, seen: Evidence) -> list[View]:
+        if not is_main(view):
+            return []
+        height, width = ((side + 1) // 2 for side in view.picture.shape[1:])
+        core, _, small = seen.marks.detach()[0, :, :height, :width]
+        low = seen.pose.detach()[0, 2] < math.log(LOW_WORD / TYPICAL_HEIGHT)
+        low = low.repeat_interleave(2, 0).repeat_interleave(2, 1)[:height, :width]
+        masks = torch.stack([small > _SMALL_TEXT_LOGIT, (core > 0) & low])
+        return self.settings.scales.closer(image, view, *masks.cpu().numpy())
+
+
+def _pixels(member: tuple[int, View]) -> int:
+    return member[1].pixels

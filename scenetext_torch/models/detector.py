@@ -2,30 +2,46 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
-import torch
+from numpy.typing import ArrayLike
+from PIL import Image
 from torch import Tensor
 
+from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.decisions import Verdict
+from scenetext_torch.detection.drafts import Draft
+from scenetext_torch.detection.explanation import explanation
+from scenetext_torch.detection.given import given_line, given_quads
 from scenetext_torch.detection.graph import without_twins
 from scenetext_torch.errors import InputError
-from scenetext_torch.geometry import crop_window
-from scenetext_torch.images import ImageLike, read_image
+from scenetext_torch.geometry import crop_window, near_quad
+from scenetext_torch.images import ImageLike, read_image, to_host_bytes
 from scenetext_torch.models.extractor import Extractor
+from scenetext_torch.models.feeding import feed
 from scenetext_torch.models.model import Model, as_images
+from scenetext_torch.recognition.reading import Place, Reading
+from scenetext_torch.recognition.spelling import Vocabulary
 from scenetext_torch.regions.proposals import Proposals
 from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import View, Views
 from scenetext_torch.results import Line, Scene
 
 Found = TypeVar("Found", bound=Candidates)
-Judged = TypeVar("Judged", bound=Verdict)
+Images = ImageLike | Iterable[ImageLike]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a user asks of detection."""
+
+    threshold: float | None = None
+    read: bool = True
+    vocabulary: Vocabulary | None = None
 
 
 @dataclass(frozen=True)
@@ -33,13 +49,19 @@ class Prepared:
     """An image, with the work on it that needs no weights. A DataLoader's worker can make it."""
 
     image: Tensor
-    views: tuple[View, ...]
+    views: tuple[View, ...] = ()
     proposals: tuple[Proposals, ...] = ()
     """For each view, where a model has proposals that need no weights."""
+    given: np.ndarray | None = None
+    """W×4×2: the words that a user has found by other means."""
 
     @property
     def size(self) -> tuple[int, int]:
         return self.image.shape[1], self.image.shape[2]
+
+
+def numbered_views(batch: Sequence[Prepared]) -> list[tuple[int, View]]:
+    return [(index, view) for index, item in enumerate(batch) for view in item.views]
 
 
 @dataclass(frozen=True)
@@ -60,25 +82,43 @@ class Pool(Generic[Found]):
         return self.views.merge(maps, shape[0], shape[2], shape[3])
 
 
-class Detector(Model, Generic[Judged]):
-    """A subclass supplies the stages: `prepare`, `infer` and `lines`."""
+class Detector(Model):
+    """A subclass supplies the stages: `prepare`, `infer` and `find`."""
 
     def prepare(self, image: Tensor) -> Prepared:
         raise NotImplementedError
 
-    def infer(self, batch: Sequence[Prepared], threshold: float | None) -> Judged:
+    def infer(self, batch: Sequence[Prepared], threshold: float | None) -> Verdict:
+        raise NotImplementedError
+
+    def find(self, batch: Sequence[Prepared], request: Request) -> list[Draft]:
+        """The words to report."""
         raise NotImplementedError
 
     def extractor(self) -> Extractor:
         """What cuts out the strokes of detected words."""
         raise NotImplementedError
 
+    def vocabulary(self, characters: str | None, words: Iterable[str] | None) -> Vocabulary:
+        raise InputError(
+            f"{self.name} reads only its own candidates, one at a time; "
+            "use context_crf for given boxes, word lists and sets of characters"
+        )
+
+    def read(self, lines: Sequence[Sequence[Place]], request: Request) -> list[list[Reading]]:
+        """Only for a detector that has a `vocabulary`."""
+        raise NotImplementedError
+
     def predict(
         self,
-        images: ImageLike | Iterable[ImageLike],
+        images: Images,
         *,
         threshold: float | None = None,
         masks: bool = False,
+        read: bool = True,
+        boxes: Iterable[ArrayLike] | None = None,
+        words: Iterable[str] | None = None,
+        characters: str | None = None,
         batch_size: int = 4,
     ) -> list[Scene]:
         """One `Scene` for each path, PIL image, H×W×C array or C×H×W tensor.
@@ -87,10 +127,23 @@ class Detector(Model, Generic[Judged]):
             images: Bytes, or floats from 0 to 1. One that cannot be read raises `InputError`.
             threshold: The least confidence to report, in place of the fitted one.
             masks: Also cut out the strokes of the words, as `Scene.mask`.
+            read: False leaves every text empty, and is faster.
+            boxes: For each image, its words' boxes or quadrilaterals, in place of detection.
+            words: Words to prefer, in any letter case, where the picture leaves a doubt.
+            characters: The only characters to read.
             batch_size: Images in one pass. Results do not depend on it.
         """
         scenes = []
-        for scene in self.stream(images, threshold=threshold, masks=masks, batch_size=batch_size):
+        for scene in self.stream(
+            images,
+            threshold=threshold,
+            masks=masks,
+            read=read,
+            boxes=boxes,
+            words=words,
+            characters=characters,
+            batch_size=batch_size,
+        ):
             if scene.error is not None:
                 raise InputError(scene.error)
             scenes.append(scene)
@@ -98,10 +151,14 @@ class Detector(Model, Generic[Judged]):
 
     def stream(
         self,
-        images: ImageLike | Iterable[ImageLike],
+        images: Images,
         *,
         threshold: float | None = None,
         masks: bool = False,
+        read: bool = True,
+        boxes: Iterable[ArrayLike] | None = None,
+        words: Iterable[str] | None = None,
+        characters: str | None = None,
         batch_size: int = 4,
     ) -> Iterator[Scene]:
         """`predict`, lazily. An image that cannot be read gives a scene with an `error`."""
@@ -109,47 +166,86 @@ class Detector(Model, Generic[Judged]):
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"threshold must lie from 0 to 1, not {threshold}")
-        remaining = iter(as_images(images))
-        with ThreadPoolExecutor(min(batch_size, torch.get_num_threads())) as workers:
-            while sources := list(islice(remaining, batch_size)):
-                opened = list(workers.map(self._open, sources))
-                readable = [item for item in opened if isinstance(item, Prepared)]
-                found = iter(self.detect(readable, threshold))
-                for source, item in zip(sources, opened, strict=True):
-                    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-                    if isinstance(item, InputError):
-                        yield Scene(path, 0, 0, error=str(item))
-                        continue
-                    lines = next(found)
-                    mask = self._strokes(item.image, lines) if masks else None
-                    shown = item.image if path is None else os.path.abspath(path)
-                    yield Scene(path, item.size[1], item.size[0], lines, mask, source=shown)
+        guided = words is not None or characters is not None
+        if guided and not read:
+            raise InputError("a word list or a set of characters has no effect without reading")
+        needs_reader = guided or (read and boxes is not None)
+        vocabulary = self.vocabulary(characters, words) if needs_reader else None
+        jobs = self._jobs(as_images(images), boxes)
+        return self._scenes(jobs, Request(threshold, read, vocabulary), masks, batch_size)
 
     def detect(
-        self, batch: Sequence[Prepared], threshold: float | None = None
+        self, batch: Sequence[Prepared], request: Request | None = None
     ) -> list[tuple[Line, ...]]:
         """The lines of each prepared image."""
         if not batch:
             return []
         with self.predicting():
-            return self.lines(self.infer(batch, threshold), [p.size for p in batch], threshold)
+            if batch[0].given is not None:
+                return self._read_given(batch, request or Request())
+            return assemble(self.find(batch, request or Request()), [item.size for item in batch])
 
-    def lines(
-        self, verdict: Judged, sizes: Sequence[tuple[int, int]], threshold: float | None = None
-    ) -> list[tuple[Line, ...]]:
-        raise NotImplementedError
+    def explain(self, image: ImageLike, *, threshold: float | None = None) -> Image.Image:
+        """A picture of the stages side by side, from the candidates to the mask."""
+        prepared = self.prepare(read_image(image))
+        with self.predicting():
+            verdict = self.infer([prepared], threshold)
+        (scene,) = self.predict([prepared.image], threshold=threshold, masks=True)
+        return explanation(scene, verdict)
 
-    def _open(self, source: ImageLike) -> Prepared | InputError:
-        try:
-            return self.prepare(read_image(source))
-        except InputError as error:
-            return error
+    def _jobs(
+        self, images: Iterable[ImageLike], boxes: Iterable[ArrayLike] | None
+    ) -> Iterator[tuple[ImageLike, "partial[Prepared]"]]:
+        if boxes is None:
+            yield from ((image, partial(self.prepare)) for image in images)
+            return
+        remaining, mismatch = iter(boxes), "boxes needs one list of boxes for each image"
+        for image in images:
+            if (own := next(remaining, None)) is None:
+                raise InputError(mismatch)
+            yield image, partial(Prepared, given=given_quads(own))
+        if next(remaining, None) is not None:
+            raise InputError(mismatch)
+
+    def _scenes(
+        self,
+        jobs: Iterable[tuple[ImageLike, "partial[Prepared]"]],
+        request: Request,
+        masks: bool,
+        batch_size: int,
+    ) -> Iterator[Scene]:
+        for batch in feed(jobs, batch_size):
+            found = iter(self.detect([p for _, p in batch if isinstance(p, Prepared)], request))
+            for path, item in batch:
+                if isinstance(item, InputError):
+                    yield Scene(path, 0, 0, error=str(item))
+                    continue
+                lines = next(found)
+                mask = self._strokes(item.image, lines) if masks else None
+                shown = item.image if path is None else os.path.abspath(path)
+                yield Scene(path, item.size[1], item.size[0], lines, mask, source=shown)
+            del batch, item  # A large image goes before the next is decoded.
+
+    def _read_given(self, batch: Sequence[Prepared], request: Request) -> list[tuple[Line, ...]]:
+        given = [item.given for item in batch if item.given is not None]
+        images = (to_host_bytes(item.image) for item in batch)
+        places = [
+            [Place(i, quad)] for i, quads in zip(images, given, strict=True) for quad in quads
+        ]
+        readings = iter(self.read(places, request) if request.read else [[None]] * len(places))
+        return [
+            tuple(given_line(quad, next(readings)[0], item.size) for quad in quads)
+            for item, quads in zip(batch, given, strict=True)
+        ]
 
     def _strokes(self, image: Tensor, lines: Sequence[Line]) -> np.ndarray:
         mask = np.zeros(image.shape[1:], bool)
-        windows = [crop_window(word.box, *mask.shape) for line in lines for word in line.words]
-        windows = [window for window in windows if mask[window].size]
-        crops = (image[:, rows, columns] for rows, columns in windows)
-        for window, strokes in zip(windows, self.extractor().extract(crops), strict=True):
-            mask[window] |= strokes
+        words = [
+            (word, crop_window(word.box, *mask.shape)) for line in lines for word in line.words
+        ]
+        words = [(word, window) for word, window in words if mask[window].size]
+        crops = (image[:, rows, columns] for _, (rows, columns) in words)
+        for (word, window), strokes in zip(words, self.extractor().extract(crops), strict=True):
+            # The upright crop of a tilted word shows much that is not the word.
+            mask[window] |= strokes & near_quad(word.quad, window)
         return mask

@@ -1,12 +1,13 @@
 """What an extractor offers its users, whatever its context feature."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from scenetext_torch.batching import batches
 from scenetext_torch.crf import Schedule
 from scenetext_torch.extraction.colours import HYPOTHESES
 from scenetext_torch.extraction.features import (
@@ -72,7 +73,9 @@ class Extractor(Model):
     def extract(self, crops: ImageLike | Iterable[ImageLike]) -> list[np.ndarray]:
         """For each crop of a word, H×W booleans that are true on its strokes."""
         masks = []
-        for batch in self._batches(map(read_image, as_images(crops))):
+        limit, least = _BATCH_PIXELS.get(self.device.type, 4e6), self.extraction.strip_height**2
+        images = map(read_image, as_images(crops))
+        for batch in batches(images, lambda crop: crop[0].numel() + least, limit):
             with self.predicting():
                 masks += self.masks(self.cut(batch), [crop.shape[1:] for crop in batch])
         return masks
@@ -119,17 +122,6 @@ class Extractor(Model):
             size = max(1, round(height * scale)), max(1, round(width * scale))
             scaled.append(to_unit(resize(crop, *size).to(self.device)))
         return Pictures.of(scaled)
-
-    def _batches(self, crops: Iterable[Tensor]) -> Iterator[list[Tensor]]:
-        batch, pixels = [], 0
-        for crop in crops:
-            batch.append(crop)
-            pixels += crop[0].numel() + self.extraction.strip_height**2
-            if pixels >= _BATCH_PIXELS.get(self.device.type, 4_000_000):
-                yield batch
-                batch, pixels = [], 0
-        if batch:
-            yield batch
 
 
 def brightness_strip(pictures: Pictures, height: int) -> Strip:

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 
 from scenetext_torch.crf import Schedule
-from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.decisions import Decisions, Verdict
+from scenetext_torch.detection.drafts import Draft, drafts_of
 from scenetext_torch.detection.graph import InfluenceField, Pairs
 from scenetext_torch.detection.grouping import BARS, Grouping, relative_gaps, single_linkage
 from scenetext_torch.detection.potentials import CharacterPotentials
 from scenetext_torch.detection.recovery import text_map
 from scenetext_torch.images import to_host_bytes, to_unit
-from scenetext_torch.models.detector import Detector, Pool, Prepared
+from scenetext_torch.models.detector import Detector, Pool, Prepared, Request, numbered_views
 from scenetext_torch.models.extractor import Extractor
 from scenetext_torch.models.model import Output, check_batch
 from scenetext_torch.recognition.hog_recogniser import ALPHABET, HogRecogniser, describe, faintness
@@ -25,7 +25,6 @@ from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.proposals import Outlines, Proposals, Proposer
 from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import View, Views
-from scenetext_torch.results import Line
 
 # Each is of the size of what it scales; the other weights start at 1.
 _NEUTRAL = {
@@ -59,7 +58,7 @@ class SwtSettings:
     """Drop lines of nothing but I, 1 and l."""
 
 
-class SwtCrf(Detector[Verdict]):
+class SwtCrf(Detector):
     name = "swt_crf"
     Settings = SwtSettings
     settings: SwtSettings
@@ -93,9 +92,12 @@ class SwtCrf(Detector[Verdict]):
     def infer(self, batch: Sequence[Prepared], threshold: float | None) -> Verdict:
         return self.settle(self.propose(batch), threshold)[1]
 
+    def find(self, batch: Sequence[Prepared], request: Request) -> list[Draft]:
+        return self.drafts(self.infer(batch, request.threshold), request)
+
     def propose(self, batch: Sequence[Prepared]) -> Pool:
         """The first round's candidates, recognised."""
-        views = Views.join([item.views for item in batch], self.device)
+        views = Views.join(numbered_views(batch), self.device)
         return self._recognise(views, [part for item in batch for part in item.proposals]).thinned()
 
     def settle(self, pool: Pool, threshold: float | None) -> tuple[Pool, Verdict]:
@@ -183,12 +185,10 @@ class SwtCrf(Detector[Verdict]):
             keep &= np.isin(lines.line, lines.line[~bar])
         return replace(lines, word=word)[keep]
 
-    def lines(
-        self, verdict: Verdict, sizes: Sequence[tuple[int, int]], threshold: float | None = None
-    ) -> list[tuple[Line, ...]]:
+    def drafts(self, verdict: Verdict, request: Request) -> list[Draft]:
         confidence = verdict.log_odds.sigmoid().cpu().numpy()
-        grouping = self.group(verdict, threshold)
-        return assemble(verdict.candidates.to("cpu"), confidence, grouping, ALPHABET, sizes)
+        grouping, alphabet = self.group(verdict, request.threshold), ALPHABET * request.read
+        return drafts_of(verdict.candidates.to("cpu"), confidence, grouping, alphabet)
 
     def extractor(self) -> Extractor:
         from scenetext_torch.models.checkpoint import shipped_extractor

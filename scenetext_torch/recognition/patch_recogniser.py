@@ -1,5 +1,6 @@
 """The learned recogniser: letters and confidence from a candidate's strokes and pixels."""
 
+import string
 from typing import NamedTuple
 
 import torch
@@ -10,10 +11,13 @@ from scenetext_torch.features.patches import Frames, mask_patches, sample_patche
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.regions import Regions
 
+_MOST_PATCHES = 2048
 PATCH_SIZE = 32
+GLYPHS = string.digits + string.ascii_letters + ".,:!?-/&'()£$€%@"
+"""Naming these teaches the recogniser what characters look like. The reader does the spelling."""
 
 
-class Reading(NamedTuple):
+class Recognition(NamedTuple):
     """Logits for N candidates."""
 
     letters: Tensor
@@ -33,7 +37,7 @@ def candidate_patches(grey: Pictures, ink: Pictures, regions: Regions, frames: F
 
 
 class PatchRecogniser(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.body = nn.Sequential(
             Convolution(3, 24, stride=2, kernel=4),
@@ -43,9 +47,10 @@ class PatchRecogniser(nn.Module):
         )
         # One cell that sees the whole patch.
         self.summary = Convolution(96, 128, stride=4, kernel=4, padding=0)
-        self.head = nn.Linear(128, 2 * classes + 2)
+        self.head = nn.Linear(128, 2 * len(GLYPHS) + 2)
 
-    def forward(self, patches: Tensor) -> Reading:
-        features = self.summary(self.body(patches.contiguous(memory_format=torch.channels_last)))
+    def forward(self, patches: Tensor) -> Recognition:
+        parts = patches.contiguous(memory_format=torch.channels_last).split(_MOST_PATCHES)
+        features = torch.cat([self.summary(self.body(part)) for part in parts])
         logits = self.head(features.flatten(1))
-        return Reading(logits[:, 2:].unflatten(1, (2, -1)), logits[:, 0], logits[:, 1])
+        return Recognition(logits[:, 2:].unflatten(1, (2, -1)), logits[:, 0], logits[:, 1])

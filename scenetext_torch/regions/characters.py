@@ -1,5 +1,7 @@
 """Character candidates from the context network's maps: split, merged and whole strokes."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -65,20 +67,36 @@ def core_directions(core: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
     Both maps have stride 4. The vector fades to 0 for a core too short to have a direction.
     """
-    count, labels = cv2.connectedComponents(core.view(np.uint8))
+    labels = cv2.connectedComponents(core.view(np.uint8))[1]
     rows, columns = np.divmod(np.flatnonzero(core), core.shape[1])
     word = labels[rows, columns].astype(int)
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return (np.bincount(word, values, count) / np.bincount(word, None, count).clip(1))[word]
-
-    x, y = columns - mean(columns), rows - mean(rows)
+    mean = partial(mean_by, group=word)
+    x, y = columns - mean(columns / 1), rows - mean(rows / 1)
     axis = np.stack([mean(x * x - y * y), mean(2 * x * y)])
     excess = np.hypot(*axis)
     length = 4 * np.sqrt(12 * excess) / mean(heights[rows, columns])
     field = np.zeros((2, *core.shape), np.float32)
     field[:, rows, columns] = axis / excess.clip(1e-6) * (length - 0.6).clip(0, 1)
     return field
+
+
+def mean_by(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """For each row of floats, the mean over its group."""
+    counts = np.bincount(group)
+    totals = np.zeros((len(counts), *values.shape[1:]), values.dtype)
+    np.add.at(totals, group, values)
+    return (totals[group].T / counts[group]).T
+
+
+def with_faint(clear: np.ndarray, faint: np.ndarray) -> np.ndarray:
+    """The clear marks, and those blobs of a looser mask that hold none of them."""
+    count, labels = cv2.connectedComponents(faint.view(np.uint8))
+    alone = np.ones(count, bool)
+    alone[labels[clear]] = False
+    marks = clear.copy()
+    marks[faint] |= alone[labels[faint]]
+    return marks
 
 
 def _settle(component: np.ndarray, centre: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise, product
 
 import cv2
 import numpy as np
 from torch import Tensor
 
+from scenetext_torch.geometry import Box
 from scenetext_torch.regions.views import View
 
 LOW_WORD = 13.0
@@ -19,6 +21,8 @@ _COARSEST_SIDE = 170
 _FLAT_SHARE = 0.6
 _ZOOM = 2.5
 _MOST_SCALE = 3.0
+_MOST_PIXELS = 2_500_000
+_OVERLAP = 112
 
 
 @dataclass(frozen=True)
@@ -38,30 +42,63 @@ class Scales:
         least = self.least_flat if flat else self.least
         return max(least, min(2, (self.pixels / (height * width)) ** 0.5))
 
-    def pyramid(self, image: Tensor, scale: float) -> list[View]:
+    def pyramid(self, image: Tensor, scale: float, *, tiled: bool) -> list[View]:
         """The main view, then coarser ones for text that is too large for it."""
-        views = [replace(View.of(image, scale), heights=(_LOWEST_MAIN, math.inf))]
-        while min(views[-1].picture.shape[1:]) > _COARSEST_SIDE:
-            views[-1] = replace(views[-1], heights=(views[-1].heights[0], _HIGHEST))
-            views.append(replace(views[-1].shrunk(_COARSER), heights=(_LOWEST_COARSE, math.inf)))
-        return views
+        whole = 0, 0, image.shape[2], image.shape[1]
+        views: list[View] = []
+        level: list[View] = []
+        while True:
+            if len(level) == 1:
+                level = [level[0].shrunk(_COARSER)]
+            else:
+                level = _tiles(image, scale, whole, whole) if tiled else [View.of(image, scale)]
+            last = min(image.shape[1:]) * scale <= _COARSEST_SIDE
+            lowest, closer = (_LOWEST_COARSE, (whole,)) if views else (_LOWEST_MAIN, ())
+            heights = lowest, math.inf if last else _HIGHEST
+            views += [replace(view, heights=heights, closer=closer) for view in level]
+            if last:
+                return views
+            scale *= _COARSER
 
     def closer(self, image: Tensor, main: View, small: np.ndarray, words: np.ndarray) -> list[View]:
-        """Finer views around the `words` of the main view that hold `small` text (stride 2)."""
+        """Finer views around the `words` of a main view that hold `small` text (stride 2)."""
         if not self.second_look or not small.any():
             return []
-        scale = main.picture.shape[2] / image.shape[2]
+        left, top, right, bottom = main.window
+        scale = main.picture.shape[2] / (right - left)
         grown = cv2.dilate((small | words).view(np.uint8), np.ones((9, 13), np.uint8))
         labels, boxes = _components(grown)
         windows = boxes[np.bincount(labels[small], minlength=len(boxes)) >= 6]
-        windows = np.rint(_merged(windows, small.shape) * 2 / scale).astype(int)
-        windows = windows.clip(0, image.shape[:0:-1] * 2)
+        windows = np.rint(_merged(windows, small.shape) * 2 / scale).astype(int) + (left, top) * 2
         zoom = min(_MOST_SCALE, _ZOOM * scale)
         return [
-            replace(View.of(image, zoom, tuple(box)), heights=(0, LOW_WORD * zoom / scale))
-            for box in windows.tolist()
-            if box[0] < box[2] and box[1] < box[3]
+            replace(view, heights=(0, LOW_WORD * zoom / scale))
+            for box in windows.clip(0, (right, bottom) * 2).tolist()
+            for view in _tiles(image, zoom, tuple(box), main.charge)
         ]
+
+
+def is_main(view: View) -> bool:
+    return view.heights[0] == _LOWEST_MAIN
+
+
+def _tiles(image: Tensor, scale: float, window: Box, charge: Box) -> list[View]:
+    """Views of a window that overlap by more than a character, and so bound the memory."""
+    low, high = np.reshape(window, (2, 2))
+    counts = np.ones(2, int)
+    while ((high - low) * scale / counts).prod() > _MOST_PIXELS:
+        counts[((high - low) / counts).argmax()] += 1
+    columns, rows = (np.linspace(low[k], high[k], counts[k] + 1).astype(int) for k in range(2))
+    margin = round(_OVERLAP / scale) * np.array([-1, -1, 1, 1])
+    views = []
+    for (top, bottom), (left, right) in product(pairwise(rows), pairwise(columns)):
+        tile = np.array([left, top, right, bottom])
+        own = tile.clip(charge[:2] * 2, charge[2:] * 2)
+        if (own[:2] < own[2:]).all():
+            seen = (tile + margin).clip(window[:2] * 2, window[2:] * 2)
+            view = View.of(image, scale, tuple(seen.tolist()))
+            views.append(replace(view, charge=tuple(own.tolist())))
+    return views
 
 
 def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from scenetext_torch.geometry import Box
 from scenetext_torch.images import resize
 from scenetext_torch.regions.pictures import Pictures
 
@@ -19,21 +21,40 @@ class View:
 
     picture: Tensor
     """3×h×w bytes, or floats from 0 to 1."""
-    window: tuple[int, int, int, int]
+    window: Box
     """Its box in the image."""
+    charge: Box
+    """The part of the window that it reports on. Where tiles overlap, their charges do not."""
     heights: tuple[float, float] = 0, math.inf
     """It is in charge of the words whose heights, in its own pixels, lie between these."""
+    closer: tuple[Box, ...] = ()
+    """Where finer views show the words that are too small for it."""
 
     @classmethod
-    def of(
-        cls, image: Tensor, scale: float, window: tuple[int, int, int, int] | None = None
-    ) -> Self:
+    def of(cls, image: Tensor, scale: float, window: Box | None = None) -> Self:
         left, top, right, bottom = window = window or (0, 0, image.shape[2], image.shape[1])
         height, width = (max(1, round(side * scale)) for side in (bottom - top, right - left))
-        return cls(resize(image[:, top:bottom, left:right], height, width), window)
+        return cls(resize(image[:, top:bottom, left:right], height, width), window, window)
 
     def shrunk(self, scale: float) -> Self:
-        return type(self)(self.of(self.picture, scale).picture, self.window)
+        return type(self)(self.of(self.picture, scale).picture, self.window, self.charge)
+
+    @property
+    def pixels(self) -> int:
+        return self.picture[0].numel()
+
+    def in_charge(self, centre: np.ndarray, word_height: np.ndarray) -> np.ndarray:
+        """Which of N candidates, given in its own pixels, it should report.
+
+        It gives up words that are too large for it. It gives up those that are too small only
+        where a finer view shows them.
+        """
+        low, high = np.reshape(self.window, (2, 2))
+        place = (low + centre * (high - low) / self.picture.shape[:0:-1])[:, None]
+        boxes = np.array([self.charge, *self.closer])
+        inside = ((place >= boxes[:, :2]) & (place <= boxes[:, 2:])).all(2)
+        small = (word_height < self.heights[0]) & inside[:, 1:].any(1)
+        return inside[:, 0] & (word_height <= self.heights[1]) & ~small
 
 
 @dataclass(frozen=True)
@@ -47,37 +68,23 @@ class Views:
     """V×2: the x and y of its corner in the image."""
     step: Tensor
     """V×2: the width and height of one of its pixels in the image."""
-    heights: Tensor
-    """V×2, as in `View`."""
-    windows: tuple[tuple[int, tuple[int, int, int, int]], ...]
-    """Each view's image and box, on the host."""
+    members: tuple[tuple[int, View], ...]
+    """Each view after the index of its image, on the host."""
 
     @classmethod
-    def join(cls, views_of_images: Sequence[Sequence[View]], device: torch.device) -> Self:
-        views = [(index, view) for index, group in enumerate(views_of_images) for view in group]
-        pictures = Pictures.of([view.picture for _, view in views]).to(device)
-        rows = [[index, *view.window, *view.picture.shape[:0:-1]] for index, view in views]
+    def join(cls, members: Sequence[tuple[int, View]], device: torch.device) -> Self:
+        pictures = Pictures.of([view.picture for _, view in members]).to(device)
+        rows = [[index, *view.window, *view.picture.shape[:0:-1]] for index, view in members]
         image, low, high, size = torch.tensor(rows, device=device).split([1, 2, 2, 2], 1)
-        heights = torch.tensor([view.heights for _, view in views], device=device)
-        windows = tuple((index, view.window) for index, view in views)
-        return cls(pictures, image[:, 0], low.float(), (high - low) / size, heights, windows)
+        return cls(pictures, image[:, 0], low.float(), (high - low) / size, tuple(members))
 
     def in_charge(self, view: Tensor, centre: Tensor, word_height: Tensor) -> Tensor:
-        """Which of N candidates, given in their views' pixels, those views should report.
-
-        A view gives up words that are too large for it. It gives up those that are too small
-        only where a finer view shows them.
-        """
-        scale = self.step[:, 0]
-        place = (self.origin[view] + centre * self.step[view])[:, None]
-        corners = (
-            self.origin,
-            self.origin + self.step * self.step.new_tensor(self.pictures.sizes).flip(1),
-        )
-        shows = ((place >= corners[0]) & (place <= corners[1])).all(2)
-        finer = shows & (self.image == self.image[view, None]) & (scale < 0.9 * scale[view, None])
-        lowest, highest = self.heights[view].unbind(1)
-        return (word_height <= highest) & ((word_height >= lowest) | ~finer.any(1))
+        """`View.in_charge` for N candidates, which come view after view."""
+        table = torch.cat([centre, word_height[:, None], view[:, None]], 1).float().cpu().numpy()
+        parts = np.split(table, table[:, 3].searchsorted(range(1, len(self.members))))
+        pairs = zip(self.members, parts, strict=True)
+        kept = [own.in_charge(part[:, :2], part[:, 2]) for (_, own), part in pairs]
+        return torch.from_numpy(np.concatenate(kept)).to(view.device)
 
     @cached_property
     def grey(self) -> Pictures:
@@ -86,7 +93,8 @@ class Views:
     def merge(self, maps: Pictures, images: int, height: int, width: int) -> Tensor:
         """B×1×H×W: the largest value that any view's one-channel map has at each pixel."""
         merged = [maps.pixels.new_zeros(1, height, width)] * images
-        for index, (image, (left, top, right, bottom)) in enumerate(self.windows):
+        for index, (image, view) in enumerate(self.members):
+            left, top, right, bottom = view.window
             part = resize(maps[index], bottom - top, right - left)
             part = torch.nn.functional.pad(part, (left, width - right, top, height - bottom))
             merged[image] = torch.maximum(merged[image], part)

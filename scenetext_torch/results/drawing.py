@@ -1,5 +1,7 @@
 """Draws a scene's results over its image."""
 
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw, ImageFont
@@ -11,24 +13,49 @@ if TYPE_CHECKING:
     from scenetext_torch.results.scene import Scene
 
 _LINE, _WORD, _CHARACTER, _LABEL = "#ff3030", "#2080ff", "#20d040", "#ffe820"
+_FONT = Path(__file__).parent / "fonts" / "DejaVuSans.ttf"
+_SMALLEST_SIDE = 400
+
+
+@lru_cache(maxsize=64)
+def lettering(size: int) -> ImageFont.FreeTypeFont:
+    """A font that has Latin, Greek and Cyrillic letters."""
+    return ImageFont.truetype(_FONT, size)
+
+
+def source_picture(scene: "Scene") -> Image.Image:
+    if scene.source is None:
+        raise InputError(f"this scene has no image to draw on: {scene.error}")
+    return Image.fromarray(to_host_bytes(read_image(scene.source)))
 
 
 def draw_scene(scene: "Scene") -> Image.Image:
-    if scene.source is None:
-        raise InputError(f"this scene has no image to draw on: {scene.error}")
-    picture = Image.fromarray(to_host_bytes(read_image(scene.source)))
+    """Pens and letters grow with the image, and a thumbnail is enlarged to hold them."""
+    picture = source_picture(scene)
+    zoom = -(-_SMALLEST_SIDE // max(picture.size))
+    picture = picture.resize((zoom * picture.width, zoom * picture.height))
     canvas = ImageDraw.Draw(picture)
     pen = max(1, round(max(picture.size) / 800))
+
+    def outline(quad: tuple[tuple[int, int], ...], colour: str, width: int) -> None:
+        canvas.line([(zoom * x, zoom * y) for x, y in (*quad, quad[0])], colour, width)
+
     for line in scene.lines:
-        canvas.line([*line.quad, line.quad[0]], _LINE, 3 * pen)
+        outline(line.quad, _LINE, 3 * pen)
     for word in scene.words:
         for character in word.characters:
-            canvas.rectangle(character.box, outline=_CHARACTER, width=pen)
-        canvas.line([*word.quad, word.quad[0]], _WORD, 2 * pen)
+            canvas.rectangle([zoom * side for side in character.box], None, _CHARACTER, pen)
+        outline(word.quad, _WORD, 2 * pen)
     for word in scene.words:
-        left, top, right, bottom = word.box
+        left, top, right, bottom = (zoom * side for side in word.box)
         size = min(max(11 * pen, min(bottom - top, right - left) // 2), 24 * pen)
-        font = ImageFont.load_default(size)
-        place = left, max(top, size)
-        canvas.text(place, word.text, _LABEL, font, "lb", stroke_width=pen, stroke_fill="black")
+        font = lettering(size)
+        length = font.getlength(word.text)
+        labels = [(word.text, min(left + length / 2, picture.width - length / 2))]
+        level = word.quad[1][0] - word.quad[0][0] > 0.9 * (right - left) / zoom
+        if level and right - left > 1.5 * length:
+            labels = [(c.text, zoom * (c.box[0] + c.box[2]) / 2) for c in word.characters]
+        for text, x in labels:
+            place = x, max(top - 3 * pen, size)
+            canvas.text(place, text, _LABEL, font, "ms", stroke_width=pen, stroke_fill="black")
     return picture

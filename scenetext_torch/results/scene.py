@@ -1,18 +1,16 @@
 """What a detector found in one image."""
 
+import io
 from dataclasses import dataclass, field
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from scenetext_torch.geometry import Box, Quad
 from scenetext_torch.results.drawing import draw_scene
-
-Box = tuple[int, int, int, int]
-"""Left, top, right and bottom; the last two are exclusive."""
-Quad = tuple[tuple[int, int], ...]
-"""Four corners, clockwise from the text's top left."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Line:
 
     @property
     def text(self) -> str:
-        return " ".join(word.text for word in self.words)
+        return " ".join(word.text for word in self.words if word.text)
 
     def to_dict(self) -> dict[str, Any]:
         return {"text": self.text, **_place(self), "words": [word.to_dict() for word in self.words]}
@@ -78,7 +76,7 @@ class Scene:
 
     @property
     def text(self) -> str:
-        return "\n".join(line.text for line in self.lines)
+        return "\n".join(filter(None, (line.text for line in self.lines)))
 
     def to_dict(self) -> dict[str, Any]:
         if self.error is not None:
@@ -89,6 +87,24 @@ class Scene:
     def draw(self) -> Image.Image:
         """The image, with lines in red, words in blue, characters in green and each word's text."""
         return draw_scene(self)
+
+    def word_mask(self) -> np.ndarray:
+        """H×W booleans, true inside the words' quadrilaterals."""
+        mask = np.zeros((self.height, self.width), np.uint8)
+        for word in self.words:
+            # OpenCV fills its corners' own pixels, but a right or bottom side is exclusive.
+            quad = np.array(word.quad)
+            cv2.fillPoly(mask, [(quad - (quad > quad.mean(0))).astype(np.int32)], (1,))
+        return mask.view(bool)
+
+    def _repr_jpeg_(self) -> bytes | None:
+        """A notebook shows the overlay."""
+        if self.source is None:
+            return None
+        picture, data = self.draw(), io.BytesIO()
+        picture.thumbnail((1280, 1280))
+        picture.save(data, "JPEG", quality=90)
+        return data.getvalue()
 
 
 def _place(item: Word | Line) -> dict[str, Any]:

@@ -1,20 +1,21 @@
 """Fits the confidence of words, and the least confidence to report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
 import torch
-from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.detection.assembly import assemble
-from scenetext_torch.detection.linking import WordDecisions
-from scenetext_torch.metrics.matching import judge_polygons
+from scenetext_torch.detection.assembly import word_of
+from scenetext_torch.detection.confidence import WordConfidence, word_cues
+from scenetext_torch.metrics.matching import Tally, pair_polygons, tally
 from scenetext_torch.models.context_crf import ContextCrf
-from scenetext_torch.models.detector import Prepared
+from scenetext_torch.models.detector import Prepared, Request
+from scenetext_torch.results import Word
 from scenetext_torch.training.thresholds import best_cut
 
 _FEWEST = 10
@@ -23,41 +24,53 @@ _FEWEST = 10
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Every word of one image that the `iou` protocol counts, before any threshold."""
+    """Every word of one image, before any threshold."""
 
-    features: np.ndarray
-    right: np.ndarray
-    true_words: int
+    cues: np.ndarray
+    words: list[Word]
+    truth: Sequence[TrueWord]
 
     @classmethod
-    def of(cls, model: ContextCrf, image: Prepared, truth: Sequence[TrueWord]) -> Self:
-        linked = model.link(model.infer([image], None))
-        # Each character's row stands in for a confidence, to trace words back to their features.
-        rows = np.arange(len(linked.log_odds))
-        lines = assemble(
-            linked.characters, rows, linked.grouping, model.settings.alphabet, [image.size]
-        )
-        words = [word for line in lines[0] for word in line.words]
-        right, counted = judge_polygons(truth, words, spelling=False)
-        features = linked.features[[int(word.characters[0].confidence) for word in words]]
-        return cls(features[counted], right[counted], sum(not word.ignored for word in truth))
+    def both(cls, model: ContextCrf, image: Prepared, truth: Sequence[TrueWord]) -> list[Self]:
+        """Unread, and read."""
+        linked, unread = model.drafts(model.infer([image]))
+        read = model.read_drafts(linked, unread, [image], Request())
+        return [
+            cls(
+                word_cues(linked, own, read=own is read),
+                [word_of(d, image.size) for d in own],
+                truth,
+            )
+            for own in (unread, read)
+        ]
 
 
-def calibrate(decisions: WordDecisions, outcomes: Sequence[Outcomes]) -> float:
-    """A logistic fit, then one pass over its sorted chances. Returns the F that they give."""
-    features = np.concatenate([image.features for image in outcomes])
-    right = np.concatenate([image.right for image in outcomes])
-    true_words = sum(image.true_words for image in outcomes)
-    enough = min(right.sum(), (~right).sum()) >= _FEWEST
-    if enough:
-        fit = LogisticRegression(max_iter=1000).fit(features[:, :-1], right)
-        decisions.calibration.copy_(torch.from_numpy(np.append(fit.coef_, fit.intercept_)))
-    chance = expit(features @ decisions.calibration.cpu().numpy())
-    if enough:
-        hits, counts = torch.from_numpy(right), torch.arange(1, len(right) + 1)
-        cut = best_cut(
-            torch.from_numpy(chance), lambda o: hits[o].cumsum(0) / (counts + true_words)
-        )
-        decisions.confidence.copy_(cut)
-    reported = chance >= decisions.confidence.item()
-    return float(2 * right[reported].sum() / max(1, reported.sum() + true_words))
+def calibrate(confidence: WordConfidence, outcomes: Sequence[Outcomes]) -> None:
+    """A logistic fit, then one pass over its sorted chances."""
+    rows, rights, true_words = [], [], 0
+    for image in outcomes:
+        # A line's label cannot tell which of the words in it are right.
+        truth = [replace(word, ignored=word.ignored or word.line) for word in image.truth]
+        owner, counted = pair_polygons(truth, image.words, spelling=False)
+        rows.append(image.cues[counted])
+        rights.append(owner[counted] >= 0)
+        true_words += sum(not word.ignored for word in truth)
+    cues, right = np.concatenate(rows), np.concatenate(rights)
+    if min(right.sum(), (~right).sum()) < _FEWEST:
+        return
+    fit = LogisticRegression(max_iter=1000).fit(cues, right)
+    confidence.weights.copy_(torch.from_numpy(np.append(fit.coef_, fit.intercept_)))
+    hits, counts = torch.from_numpy(right), torch.arange(1, len(right) + 1)
+    chances = torch.from_numpy(confidence(cues))
+    confidence.threshold.copy_(
+        best_cut(chances, lambda o: hits[o].cumsum(0) / (counts + true_words))
+    )
+
+
+def reported_f(confidence: WordConfidence, outcomes: Sequence[Outcomes]) -> float:
+    """F under `iou` of the words that pass the threshold."""
+    least = confidence.threshold.item()
+    return Tally.total(
+        tally("iou", image.truth, list(compress(image.words, confidence(image.cues) >= least)))
+        for image in outcomes
+    ).figures()["f"]

@@ -1,20 +1,43 @@
 """What one step of training `context_crf` sees."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset
 
 from scenetext_torch.data.crops import MixedCrops
+from scenetext_torch.data.lines import by_words
 from scenetext_torch.data.rendering.chance import Chance
-from scenetext_torch.data.truth import Truth
+from scenetext_torch.data.truth import Sample, Truth
 from scenetext_torch.data.turning import turned
 from scenetext_torch.data.word_crops import WordCrop, word_crops
+from scenetext_torch.geometry import shift
 from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.models.detector import Prepared
 from scenetext_torch.training.dense_targets import DenseTargets, dense_targets
 
 _LARGEST_WORD_CROP = 30_000
+_LONGEST_SIDE = 768
+"""Of a photograph's main view in a step."""
+
+
+class DenseExample(NamedTuple):
+    image: Tensor
+    targets: DenseTargets
+
+
+@dataclass(frozen=True)
+class DenseExamples(Dataset[DenseExample]):
+    """For the network alone."""
+
+    crops: MixedCrops
+
+    def __getitem__(self, index: int) -> DenseExample:
+        crop = self.crops[index]
+        return DenseExample(crop.image, dense_targets(crop.truth, *crop.image.shape[1:]))
 
 
 @dataclass(frozen=True)
@@ -50,13 +73,26 @@ class Steps(Dataset[Step]):
         # Only a whole photograph shows how the scales and the second look really meet.
         shares, sets = zip(*self.source.real, strict=True)
         samples = chance.choices(sets, shares)[0]
-        whole = samples[chance.randrange(len(samples))]
+        whole = by_words(samples[chance.randrange(len(samples))])
         scale = self.model.settings.scales.main_scale(whole.image) * chance.scale(0.6, 1.1)
+        whole = _window(chance, whole, round(_LONGEST_SIDE / scale))
         if chance.happens(0.2):
             whole = turned(whole, chance.uniform(-1.6, 1.6))
         words = chance.sample(self.words, min(1, len(self.words)))
-        images.append(self.model.prepare(whole.image, scale))
+        images.append(self.model.prepare(whole.image, scale, tiled=False))
         return Step(images, [*truths, whole.truth], dense, words)
+
+
+def _window(chance: Chance, sample: Sample, side: int) -> Sample:
+    """At most `side` pixels each way, around one of the words."""
+    size, words = np.array(sample.image.shape[:0:-1]), sample.truth.words
+    if size.max() <= side:
+        return sample
+    centre = chance.choice(words).quad.mean(0) if words else size / 2
+    corner = centre - side / 2 + chance.noise(2) * side / 8
+    left, top = corner.clip(0, (size - side).clip(0)).astype(int).tolist()
+    truth = Truth(tuple(word.warped(shift(-left, -top)) for word in words))
+    return Sample(sample.name, sample.image[:, top : top + side, left : left + side], truth)
 
 
 def training_words(source: MixedCrops) -> list[WordCrop]:

@@ -12,6 +12,7 @@ from scenetext_torch.crf import UNLABELLED, Schedule
 from scenetext_torch.data.truth import TrueWord, Truth
 from scenetext_torch.detection.learned import LearnedCandidates
 from scenetext_torch.detection.linking import LinkedVerdict
+from scenetext_torch.recognition.patch_recogniser import GLYPHS
 from scenetext_torch.rows import Rows
 from scenetext_torch.training.matching import (
     NOTHING,
@@ -40,19 +41,19 @@ class Targets(Rows):
     line: Tensor
 
 
-def targets(candidates: LearnedCandidates, truths: Sequence[Truth], alphabet: str) -> Targets:
+def targets(candidates: LearnedCandidates, truths: Sequence[Truth]) -> Targets:
     host = candidates.to("cpu")
     rows = [(host.image == image).nonzero()[:, 0] for image in range(len(truths))]
-    parts = [_targets(host[own], truth, alphabet) for own, truth in zip(rows, truths, strict=True)]
+    parts = [_targets(host[own], truth) for own, truth in zip(rows, truths, strict=True)]
     return Targets.join(parts)[torch.cat(rows).argsort()].to(candidates.image.device)
 
 
 def candidate_losses(
-    verdict: LinkedVerdict, truths: Sequence[Truth], alphabet: str, recipe: dict, schedule: Schedule
+    verdict: LinkedVerdict, truths: Sequence[Truth], recipe: dict, schedule: Schedule
 ) -> dict[str, Tensor]:
     """The CRF's loss, and the auxiliary ones of the recogniser and the links."""
     found, terms = verdict.candidates, verdict.terms
-    true = targets(found, truths, alphabet)
+    true = targets(found, truths)
     counts = verdict.log_odds.new_tensor([count_characters(truth) for truth in truths])
     # A page counts for more than a sign, but not by as much as it has more letters.
     per_image = (counts + 10).rsqrt() / (4 * len(truths))
@@ -84,7 +85,7 @@ def candidate_losses(
     }
 
 
-def _targets(candidates: LearnedCandidates, truth: Truth, alphabet: str) -> Targets:
+def _targets(candidates: LearnedCandidates, truth: Truth) -> Targets:
     marked = [TrueWord(w.quad, ignored=True) if _too_small(w) else w for w in truth.words]
     words = [word for word in marked if not word.ignored]
     matches = match(candidates, Truth(tuple(marked)), as_good=0.97)
@@ -107,7 +108,7 @@ def _targets(candidates: LearnedCandidates, truth: Truth, alphabet: str) -> Targ
         label[stray & ~exact] = character[stray & ~exact] = UNLABELLED
         line[placed] = true_lines(words)[word[placed]]
 
-        letters = np.concatenate([_letters(w, alphabet) for w in words])
+        letters = np.concatenate([_letters(w) for w in words])
         letter[covered != NOTHING] = letters[covered[covered != NOTHING]]
         along = np.stack([w.quad[1] - w.quad[0] for w in words])[word]
         agreement = (along * candidates.direction.numpy()).sum(1)
@@ -120,8 +121,8 @@ def _too_small(word: TrueWord) -> bool:
     return bool(np.linalg.norm(word.quad[3] - word.quad[0]) < _LEAST_HEIGHT)
 
 
-def _letters(word: TrueWord, alphabet: str) -> list[int]:
+def _letters(word: TrueWord) -> list[int]:
     count = len(true_characters(word))
     if word.characters is None or len(word.text or "") != count:
         return [NOTHING] * count
-    return [alphabet.find(letter) for letter in word.text or ""]
+    return [GLYPHS.find(letter) for letter in word.text or ""]

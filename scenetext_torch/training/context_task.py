@@ -1,7 +1,7 @@
 """Trains `context_crf`: the CRFs and the recogniser on a fixed network, then all of it together."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,29 @@ from torch.utils.data import DataLoader
 
 from scenetext_torch.data.crops import MixedCrops
 from scenetext_torch.data.word_crops import WordCrop
-from scenetext_torch.features.network import Evidence
+from scenetext_torch.features.network import ContextNetwork, Evidence
+from scenetext_torch.images import to_unit
 from scenetext_torch.models.checkpoint import load
 from scenetext_torch.models.context_crf import ContextCrf
-from scenetext_torch.training.calibration import Outcomes, calibrate
-from scenetext_torch.training.context_data import Step, Steps, training_words
+from scenetext_torch.training.calibration import Outcomes, calibrate, reported_f
+from scenetext_torch.training.context_data import (
+    DenseExample,
+    DenseExamples,
+    Step,
+    Steps,
+    training_words,
+)
 from scenetext_torch.training.context_loss import candidate_losses
 from scenetext_torch.training.data import checked, renderer
-from scenetext_torch.training.dense_targets import DenseTargets, dense_losses
+from scenetext_torch.training.dense_targets import dense_losses
 from scenetext_torch.training.evaluation import Case, Preparer
-from scenetext_torch.training.muon import Muon
-from scenetext_torch.training.network_task import muon_groups, plateau_then_fall, train_network
+from scenetext_torch.training.muon import Muon, muon_groups, plateau_then_fall
+from scenetext_torch.training.pretraining import Phase, pretrain
+from scenetext_torch.training.reader_data import Lessons
+from scenetext_torch.training.reader_loss import reader_batch, reader_losses
 from scenetext_torch.training.superpixel_loss import LabelledCrops, crop_losses
-from scenetext_torch.training.task import Task
+from scenetext_torch.training.task import Potentials, Task
+from scenetext_torch.training.trainer import own_share
 
 _NAMED_WEIGHTS_SPEED = 5
 """The CRFs' own weights are few and of size 1, so they take longer steps than a network's."""
@@ -32,9 +42,9 @@ _NAMED_WEIGHTS_SPEED = 5
 class ContextTask(Task):
     model: ContextCrf
 
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__(config)
-        self._outcomes: list[Outcomes] = []
+    def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
+        super().__init__(config, potentials)
+        self._outcomes: list[list[Outcomes]] = []
 
     @cached_property
     def _crops(self) -> MixedCrops:
@@ -50,29 +60,45 @@ class ContextTask(Task):
         return self.current_epoch >= self.recipe["fixed_network_epochs"]
 
     def fit_features(self, folder: Path) -> None:
-        recipe = self.recipe["network"]
-        if recipe["steps"]:
-            scenes = self.recipe["scenes"] | {
-                "style": self.recipe["scenes"]["style"] | recipe["style"]
-            }
-            crops = replace(
-                self._crops, renderer=renderer(scenes), seed=f"network {self.data.seed}"
-            )
-            trainer = self.hparams["config"]["trainer"]
-            train_network(
-                self.model.network, crops, recipe, trainer, self.data.config["workers"], folder
-            )
-            return
-        shipped = load(ContextCrf.name)
-        self.model.network.load_state_dict(shipped.network.state_dict())
-        if shipped.settings.alphabet == self.model.settings.alphabet:
+        """Takes the shipped networks, except those that this run trains from the start."""
+        if not self.recipe["network"]["steps"]:
+            shipped = load(ContextCrf.name)
+            self.model.network.load_state_dict(shipped.network.state_dict())
             self.model.recogniser.load_state_dict(shipped.recogniser.state_dict())
+        if not self.recipe["reader"]["steps"]:
+            self.model.reader.adopt(load(ContextCrf.name).reader)
+
+    def adopt(self, other: ContextCrf) -> None:
+        self.model.reader.adopt(other.reader)
+        other.reader = self.model.reader
+        super().adopt(other)
+
+    def train_parts(self, folder: Path) -> None:
+        for name, phase in (("network", self._network_phase), ("reader", self._reader_phase)):
+            if self.recipe[name]["steps"]:
+                trainer, workers = self.hparams["config"]["trainer"], self.data.config["workers"]
+                pretrain(phase(), self.recipe[name], trainer, workers, folder)
+
+    def _network_phase(self) -> Phase:
+        examples = DenseExamples(replace(self._crops, seed=f"network {self.data.seed}"))
+        return Phase("network", self.model.network, examples, _network_losses)
+
+    def _reader_phase(self) -> Phase:
+        alphabet, style = self.model.settings.alphabet, self.recipe["reader"]["style"]
+        scenes = renderer(self.recipe["scenes"] | {"style": style, "alphabet": alphabet})
+        real = [] if self.data.config["name"] == "rendered" else self.data.real_sets("word_shares")
+        lessons = Lessons(scenes, real, alphabet, f"reader {self.data.seed}")
+        collate = partial(reader_batch, alphabet=alphabet)
+        return Phase("reader", self.model.reader, lessons, reader_losses, collate)
 
     def train_dataloader(self) -> DataLoader[Step]:
-        steps, host = self.recipe["steps_per_epoch"], ContextCrf(self.model.settings)
-        first, workers = self.current_epoch * steps, self.data.config["workers"]
+        steps = self.recipe["steps_per_epoch"] * self.trainer.world_size
+        host, workers = ContextCrf(self.model.settings), self.data.config["workers"]
+        own = own_share(
+            range(self.current_epoch * steps, (self.current_epoch + 1) * steps), self.trainer
+        )
         source = Steps(host, self._crops, self._words, self.recipe["batch_size"], dense=self._joint)
-        return DataLoader(source, None, sampler=range(first, first + steps), num_workers=workers)
+        return DataLoader(source, None, sampler=own, num_workers=workers)
 
     def val_dataloader(self) -> DataLoader[Any]:
         return self.data.loader(self.data.part("validation"), Preparer(self.model))
@@ -96,14 +122,12 @@ class ContextTask(Task):
     def losses(self, step: Step) -> dict[str, Tensor]:
         """`crf` and `extraction` are the two CRFs' own; the rest are auxiliary."""
         model, recipe = self.model, self.recipe
-        search = model.search(step.images, turned=0.25)
-        verdict = model.judge(search)
-        losses = candidate_losses(
-            verdict, step.truths, model.settings.alphabet, recipe, self.schedule
-        )
+        (search,) = model.search(step.images, turned=0.25)
+        verdict = model.judge(search.pool.candidates, search.cores, len(step.images))
+        losses = candidate_losses(verdict, step.truths, recipe, self.schedule)
         if step.dense is not None:
             crops = Evidence.join(search.main[: len(step.dense.strokes)])
-            losses |= dense_losses(crops, DenseTargets(*(t.to(self.device) for t in step.dense)))
+            losses |= dense_losses(crops, step.dense)
         if step.words:
             words = LabelledCrops.of(
                 model.cut([w.image for w in step.words]), [w.mask for w in step.words]
@@ -116,11 +140,15 @@ class ContextTask(Task):
     def validation_step(self, batch: list[Any]) -> None:
         cases: list[Case] = list(checked(batch))
         self._outcomes += [
-            Outcomes.of(self.model, c.prepared, c.words) for c in cases if c.prepared
+            Outcomes.both(self.model, c.prepared, c.words) for c in cases if c.prepared
         ]
 
     def on_validation_epoch_end(self) -> None:
-        self.log_validation(calibrate(self.model.decisions, self._outcomes))
+        unread, read = zip(*self._outcomes, strict=True)
+        if self.recipe["calibrate"]:
+            calibrate(self.model.unread, unread)
+            calibrate(self.model.after_reading, read)
+        self.log_validation(reported_f(self.model.after_reading, read))
         self._outcomes.clear()
 
     def configure_optimizers(self) -> Any:
@@ -136,8 +164,8 @@ class ContextTask(Task):
             {"params": named, "lr": _NAMED_WEIGHTS_SPEED * rate, "weight_decay": 0.0},
         ]
         optimizer = Muon([group for group in groups if group["params"]], rate, weight_decay=0.03)
-        steps = int(self.trainer.estimated_stepping_batches)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: plateau_then_fall(step, steps, 0.7)
-        )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        return plateau_then_fall(optimizer, int(self.trainer.estimated_stepping_batches), 0.7)
+
+
+def _network_losses(network: ContextNetwork, batch: DenseExample) -> dict[str, Tensor]:
+    return dense_losses(network(to_unit(batch.image)), batch.targets)

@@ -24,6 +24,7 @@ class Data:
     config: Mapping[str, Any]
     seed: int = 0
     _parts: dict[str, Samples] = field(default_factory=dict, init=False, repr=False)
+    _kept: dict[str, Samples] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.config["name"] not in ("rendered", "mixture", *DATA_SETS):
@@ -37,12 +38,13 @@ class Data:
             return DATA_SETS[name].protocols
         return BOX_PROTOCOLS if name == "rendered" else ("iou",)
 
-    def real_sets(self) -> list[tuple[float, Samples]]:
-        """The training images of each set, with its share of crops. The rest are rendered."""
-        if self.config["name"] != "mixture":
-            return [(0.5, Kept(self.part("training")))]
-        shares = self.config["shares"].items()
-        return [(share, Kept(self._member(name).part("training"))) for name, share in shares]
+    def real_sets(self, shares: str = "shares") -> list[tuple[float, Samples]]:
+        """The training images of each set, with its share of examples. The rest are rendered."""
+        mixed = self.config["name"] == "mixture"
+        sets = self.config[shares] if mixed else {self.config["name"]: 0.5}
+        for name in sets.keys() - self._kept:
+            self._kept[name] = Kept((self._member(name) if mixed else self).part("training"))
+        return [(share, self._kept[name]) for name, share in sets.items()]
 
     def _member(self, name: str) -> "Data":
         return Data({"name": name, "root": self._root / name})
@@ -84,7 +86,7 @@ class Data:
         return samples
 
     def loader(
-        self, samples: Samples, work: Callable[[Sample], Item], batch_size: int | None = None
+        self, samples: Any, work: Callable[[Sample], Item], batch_size: int | None = None
     ) -> DataLoader[Item | InputError]:
         """Lists of `work(sample)`, done in workers. Pass each list through `checked`."""
         size, workers = batch_size or self.config["batch_size"], self.config["workers"]
@@ -123,7 +125,8 @@ def checked(batch: list[Item | InputError]) -> Iterator[Item]:
 def renderer(config: Mapping[str, Any]) -> Renderer:
     paths = (config[key] for key in ("fonts", "backgrounds", "words"))
     style = override(Style(), config["style"])
-    return Renderer(style, *(Path(path).expanduser() if path else None for path in paths))
+    fonts, backgrounds, words = (Path(path).expanduser() if path else None for path in paths)
+    return Renderer(style, fonts, backgrounds, words, config.get("alphabet"))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord, Truth
 from scenetext_torch.features.network import SMALL_TEXT, TYPICAL_HEIGHT, Evidence
+from scenetext_torch.geometry import sides
 
 _LEGIBLE = 5.0
 """Below this height in pixels, only the mark of small text is asked for."""
@@ -77,6 +78,7 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
 
 
 def dense_losses(evidence: Evidence, targets: DenseTargets) -> dict[str, Tensor]:
+    targets = DenseTargets(*(plane.to(evidence.pose.device) for plane in targets))
     direction, height = (evidence.pose - targets.pose).split([2, 1], 1)
     # Most text is level, and an absolute error would pull the sine to its median of 0.
     error = torch.cat([2 * direction.square(), height.abs()], 1)
@@ -104,17 +106,14 @@ def _mask_loss(logits: Tensor, target: Tensor, weights: Tensor) -> Tensor:
 def _measure(quad: np.ndarray) -> tuple[float, float, float]:
     """A quadrilateral's length, its height across that, and its angle."""
     along = (quad[1] - quad[0] + quad[2] - quad[3]) / 2
-    down = (quad[3] - quad[0] + quad[2] - quad[1]) / 2
-    long = max(float(np.hypot(*along)), 1e-3)
-    tall = abs(along[0] * down[1] - along[1] * down[0]) / long
-    return long, max(tall, 1e-3), float(np.arctan2(along[1], along[0]))
+    return *sides(quad), float(np.arctan2(along[1], along[0]))
 
 
-def _inset(quads: np.ndarray, ends: float | np.ndarray, sides: float | np.ndarray) -> np.ndarray:
+def _inset(quads: np.ndarray, ends: float | np.ndarray, edges: float | np.ndarray) -> np.ndarray:
     """…×4×2 quadrilaterals, with their ends and their long sides moved inwards by some pixels."""
     along, down = quads[..., [1, 0, 3, 2], :] - quads, quads[..., [3, 2, 1, 0], :] - quads
     along, down = (v / np.linalg.norm(v, axis=-1, keepdims=True).clip(1e-3) for v in (along, down))
-    return quads + along * ends + down * sides
+    return quads + along * ends + down * edges
 
 
 def _mark_characters(plane: np.ndarray, word: TrueWord, tall: float) -> None:

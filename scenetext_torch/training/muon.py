@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+_WARM_UP_STEPS = 100
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 
@@ -34,6 +35,26 @@ class Muon(torch.optim.AdamW):
                 weight.grad = None  # AdamW passes over weights that have no gradient.
         super().step()
         return loss
+
+
+def muon_groups(module: nn.Module) -> list[dict[str, Any]]:
+    """Hidden convolutions take orthogonal steps; first layers, heads and gains take Adam's."""
+    hidden = [w for w in module.parameters() if w.ndim == 4 and min(w.shape[:2]) >= 16]
+    chosen = set(map(id, hidden))
+    rest = [w for w in module.parameters() if id(w) not in chosen]
+    return [{"params": hidden, "orthogonal": True}, {"params": rest, "weight_decay": 0.0}]
+
+
+def plateau_then_fall(optimizer: torch.optim.Optimizer, steps: int, falling: float) -> Any:
+    """For Lightning: the rate warms up, holds, and falls over the last share of the steps."""
+    steps = max(steps, 1)
+
+    def factor(step: int) -> float:
+        warm = (step + 1) / min(_WARM_UP_STEPS, steps / 10)
+        return min(warm, 1, max(0.01, (steps - step) / (falling * steps)))
+
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

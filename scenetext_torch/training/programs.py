@@ -10,6 +10,7 @@ from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import InstantiationException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -17,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from scenetext_torch.errors import InputError
 
 _INSTALLED_CONFIGS = "pkg://scenetext_torch.configs"
-_FREE_ON_RESUMING = ("resume", "run_dir", "trainer.", "data.root", "data.workers")
+_FREE_ON_RESUMING = ("resume", "run_dir", "trainer.", "data.root", "data.workers", "potentials.")
 
 
 def train(configs: str = _INSTALLED_CONFIGS) -> None:
@@ -43,15 +44,27 @@ def _launch(configs: str, name: str, run: Callable[[DictConfig], None]) -> None:
 def _train(config: DictConfig) -> None:
     from scenetext_torch.training.runs import run_training
 
+    potentials = _potentials(config)
     if config.resume:
         config = _resumed(config)
-    run_training(_plain(config), _folder(config))
+    run_training(_plain(config), _folder(config), potentials)
 
 
 def _evaluate(config: DictConfig) -> None:
     from scenetext_torch.training.runs import run_evaluation
 
-    run_evaluation(_plain(config), _folder(config))
+    run_evaluation(_plain(config), _folder(config), _potentials(config))
+
+
+def _potentials(config: DictConfig) -> dict[str, Any]:
+    """Made only from this call's own config, never from the one in a checkpoint."""
+    import torch
+
+    torch.manual_seed(config.get("seed", 0))
+    try:
+        return {name: hydra.utils.instantiate(own) for name, own in config.potentials.items()}
+    except InstantiationException as error:
+        raise InputError(f"cannot make a potential: {error}") from error
 
 
 def _resumed(config: DictConfig) -> DictConfig:
@@ -97,5 +110,8 @@ def _quieten_lightning() -> None:
         "exists and is not empty",
         "LeafSpec",
         "in eval mode",
+        "ended before the epoch ended",
+        "sync_dist=True",
+        "find_unused_parameters=True",
     ):
         warnings.filterwarnings("ignore", f".*{message}")

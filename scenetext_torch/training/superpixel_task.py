@@ -19,15 +19,15 @@ from scenetext_torch.models.checkpoint import load
 from scenetext_torch.models.superpixel_crf import SuperpixelCrf
 from scenetext_torch.training.fit_context import fit_context
 from scenetext_torch.training.superpixel_loss import LabelledCrops, crop_losses
-from scenetext_torch.training.task import Task
+from scenetext_torch.training.task import Potentials, Task
 
 
 class SuperpixelTask(Task):
     model: SuperpixelCrf
 
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__(config)
-        self.score = PixelScore()
+    def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
+        super().__init__(config, potentials)
+        self.score = PixelScore(sync_on_compute=False)
         self._training: list[LabelledCrops] = []
         self._validation: list[tuple[Any, WordCrop]] = []
 
@@ -72,12 +72,13 @@ class SuperpixelTask(Task):
         self.log_validation(float(self.score.compute()["f"]))
         self.score.reset()
 
-    def draw(self, sample: Sample, path: Path) -> None:
+    def draw(self, sample: Sample) -> Image.Image | None:
         crops = [crop.image for crop in word_crops(sample)]
-        if crops:
-            crop = max(crops, key=Tensor.numel)
-            mask = np.dstack([self.model.extract(crop)[0] * np.uint8(255)] * 3)
-            Image.fromarray(np.vstack([to_host_bytes(crop), mask])).save(path)
+        if not crops:
+            return None
+        crop = max(crops, key=Tensor.numel)
+        mask = np.dstack([self.model.extract(crop)[0] * np.uint8(255)] * 3)
+        return Image.fromarray(np.vstack([to_host_bytes(crop), mask]))
 
     def _crops(self, part: str) -> list[WordCrop]:
         crops = [crop for found in self.examples(part, _listed_crops) for crop in found]

@@ -10,16 +10,18 @@ from torch.utils.data import DataLoader
 
 from scenetext_torch.crf import Schedule
 from scenetext_torch.data.glyphs import read_glyphs
+from scenetext_torch.data.lines import by_words
 from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.data.truth import Sample, Truth
+from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.metrics import WordScore
 from scenetext_torch.models.checkpoint import load
-from scenetext_torch.models.detector import Pool, Prepared
+from scenetext_torch.models.detector import Pool, Prepared, Request
 from scenetext_torch.models.swt_crf import SwtCrf
-from scenetext_torch.training.evaluation import score_words
+from scenetext_torch.training.evaluation import words_of
 from scenetext_torch.training.fit_recogniser import fit_recogniser, glyph_features
 from scenetext_torch.training.graphs import LabelledGraphs
-from scenetext_torch.training.task import Task, crf_loss
+from scenetext_torch.training.task import Potentials, Task, crf_loss
 from scenetext_torch.training.thresholds import fit_decisions
 
 
@@ -60,17 +62,20 @@ def graph_losses(
 @dataclass(frozen=True)
 class _Prepare:
     model: SwtCrf
+    training: bool
 
     def __call__(self, sample: Sample) -> tuple[Prepared, Truth]:
-        return self.model.prepare(sample.image), sample.truth
+        return self.model.prepare(sample.image), (
+            by_words(sample) if self.training else sample
+        ).truth
 
 
 class SwtTask(Task):
     model: SwtCrf
 
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__(config)
-        self.score = WordScore(self.data.protocols[0])
+    def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
+        super().__init__(config, potentials)
+        self.score = WordScore(self.data.protocols[0], sync_on_compute=False)
         self._training: list[Example] = []
         self._validation: list[Example] = []
 
@@ -84,9 +89,12 @@ class SwtTask(Task):
         fit_recogniser(self.model.recogniser, features, recipe["trees"], recipe["dimensions"], seed)
 
     def on_fit_start(self) -> None:
-        prepare = _Prepare(SwtCrf(self.model.settings))
+        host = SwtCrf(self.model.settings)
         self._training, self._validation = (
-            [Example.of(self.model, *item) for item in self.examples(part, prepare)]
+            [
+                Example.of(self.model, *item)
+                for item in self.examples(part, _Prepare(host, part == "training"))
+            ]
             for part in ("training", "validation")
         )
         if self.trainer.ckpt_path:
@@ -118,8 +126,9 @@ class SwtTask(Task):
         examples = [self._validation[index] for index in batch]
         graphs = LabelledGraphs.join([example.last for example in examples])
         verdict = self.model.judge(graphs.candidates, graphs.images, graphs.pairs)
-        found = self.model.lines(verdict, [example.size for example in examples])
-        score_words(self.score, found, (example.truth.words for example in examples))
+        found = assemble(self.model.drafts(verdict, Request()), [e.size for e in examples])
+        for lines, example in zip(found, examples, strict=True):
+            self.score.update(words_of(lines), example.truth.words)
 
     def on_validation_epoch_end(self) -> None:
         self.log_validation(float(self.score.compute()["f"]))

@@ -1,22 +1,26 @@
 """What the Lightning modules of all models share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader
+from PIL import Image
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, DistributedSampler
 from tqdm import tqdm
 
 from scenetext_torch.crf import LOSSES, Field, Schedule, likelihood_loss, marginal_loss
 from scenetext_torch.data.truth import Sample
 from scenetext_torch.errors import InputError
-from scenetext_torch.models.checkpoint import HEADER, build, header
+from scenetext_torch.models.checkpoint import HEADER, build, check_potentials, header
 from scenetext_torch.models.settings import override
 from scenetext_torch.training.data import Data, Item, checked
+from scenetext_torch.training.trainer import finite
 
+Potentials = Mapping[str, nn.Module] | None
+"""A user's own, by name. A checkpoint holds their weights, but never says how to make them."""
 VALIDATION_F = "validation_f"
 
 
@@ -32,10 +36,10 @@ class Task(pl.LightningModule):
 
     model: Any
 
-    def __init__(self, config: dict[str, Any]) -> None:
+    def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
-        self.model = build(config["model"]["name"], config["model"]["settings"])
+        self.save_hyperparameters({"config": config}, logger=False)
+        self.model = build(config["model"]["name"], config["model"]["settings"], potentials)
         self.recipe = config["model"]["training"]
         self.data = Data(config["data"], config["seed"])
         self.schedule = override(Schedule(), self.recipe["propagation"])
@@ -46,9 +50,20 @@ class Task(pl.LightningModule):
         """Fits the parts that are not learned by gradient, or takes the shipped model's."""
         raise NotImplementedError
 
-    def draw(self, sample: Sample, path: Path) -> None:
-        """Saves a picture of the model's result: by default, a detector's overlay."""
-        self.model.predict([sample.image])[0].draw().save(path)
+    def adopt(self, other: Any) -> None:
+        """Starts from another model's weights. Added potentials that it lacks keep their own."""
+        state = other.state_dict()
+        own = {
+            k: v for k, v in self.model.state_dict().items() if k.startswith("potentials.added.")
+        }
+        self.model.load_state_dict(own | state)
+
+    def train_parts(self, folder: Path) -> None:
+        """Any phases in which a part of the model learns alone."""
+
+    def draw(self, sample: Sample) -> Image.Image | None:
+        """A picture of the model's result: by default, a detector's overlay."""
+        return self.model.predict([sample.image])[0].draw()
 
     def examples(self, part: str, work: Callable[[Sample], Item]) -> Iterator[Item]:
         """`work` on each sample of a part of the data, with a progress bar."""
@@ -58,18 +73,17 @@ class Task(pl.LightningModule):
             yield from checked(batch)
 
     def indices(self, count: int, *, shuffle: bool) -> DataLoader[int]:
-        """Batches of indices into examples that the task keeps."""
+        """Batches of indices into examples that the task keeps. Each process validates on all."""
         items: Any = range(count)
-        return DataLoader(items, self.recipe["batch_size"], shuffle, collate_fn=list)
+        size, processes = self.recipe["batch_size"], self.trainer.world_size
+        if shuffle and processes > 1:
+            own: Any = DistributedSampler(items, processes, self.global_rank, seed=self.data.seed)
+            return DataLoader(items, size, sampler=own, collate_fn=list)
+        return DataLoader(items, size, shuffle, collate_fn=list)
 
     def report(self, losses: Tensor, weights: Tensor) -> Tensor:
         """Logs the weighted mean of per-graph losses, and returns it."""
-        loss = (losses * weights).mean()
-        if not loss.isfinite():
-            raise InputError(
-                f"the loss is {loss.item()} at step {self.global_step}, so training has stopped; "
-                "try a lower model.training.learning_rate"
-            )
+        loss = finite((losses * weights).mean(), self.global_step)
         self.log("loss", loss, prog_bar=True, on_epoch=True, on_step=False, batch_size=len(losses))
         # A negative loss marks a graph on which propagation found the wrong fixed point.
         negative = (losses < -1e-2).sum().float()
@@ -92,3 +106,8 @@ class Task(pl.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[HEADER] = header(self.model)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        check_potentials(
+            "the checkpoint", checkpoint, dict.fromkeys(header(self.model)["potentials"])
+        )

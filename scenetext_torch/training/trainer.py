@@ -7,26 +7,67 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from scenetext_torch.errors import InputError
-from scenetext_torch.files import replacing
+from scenetext_torch.models.checkpoint import write
 
 
 class _CheckpointFiles(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
-        with replacing(Path(path)) as file:
-            torch.save(checkpoint, file)
+        write(checkpoint, Path(path))
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         return torch.load(path, map_location="cpu", weights_only=True)
 
 
+class _FiniteGradients(pl.Callback):
+    def on_before_optimizer_step(
+        self, trainer: pl.Trainer, module: pl.LightningModule, *_: Any
+    ) -> None:
+        gradients = {name: w.grad for name, w in module.named_parameters() if w.grad is not None}
+        if not torch.nn.utils.get_total_norm(gradients.values()).isfinite():
+            name = next((k for k, g in gradients.items() if not g.norm().isfinite()), "the model")
+            raise InputError(
+                f"the gradient of {name} is not finite at step {trainer.global_step}, so training "
+                "has stopped; try a lower learning_rate under model.training"
+            )
+
+
+def own_share(indices: range, trainer: pl.Trainer) -> range:
+    """This process's part of a range whose length is a multiple of the count of processes."""
+    return indices[trainer.global_rank :: trainer.world_size]
+
+
+def loggers(folder: Path, name: str) -> list[Logger]:
+    """CSV and TensorBoard, in one folder. Each start of a run gets its own version."""
+    table = CSVLogger(folder, name)
+    return [table, TensorBoardLogger(folder, name, table.version, default_hp_metric=False)]
+
+
+def finite(loss: torch.Tensor, step: int) -> torch.Tensor:
+    """Stops training before a loss that is not finite can reach the weights."""
+    if not loss.isfinite():
+        raise InputError(
+            f"the loss is {loss.item()} at step {step}, so training has stopped; "
+            "try a lower learning_rate under model.training"
+        )
+    return loss
+
+
 def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:
-    """`config` holds a user's arguments for `pl.Trainer`."""
+    """`config` holds a user's arguments for `pl.Trainer`. Modules share out their own data."""
+    arguments = {**config, **fixed}
+    arguments["callbacks"] = [*arguments.get("callbacks", ()), _FiniteGradients()]
+    several = arguments.get("devices", 1) != 1 or arguments.get("num_nodes", 1) > 1
+    if several and arguments.get("strategy", "auto") in ("auto", "ddp"):
+        # A step need not reach every weight: the reader's, or a fixed network's.
+        arguments["strategy"] = "ddp_find_unused_parameters_true"
     try:
         return pl.Trainer(
-            **{**config, **fixed},
+            **arguments,
+            use_distributed_sampler=False,
             plugins=[_CheckpointFiles()],
             enable_model_summary=False,
             num_sanity_val_steps=0,

@@ -12,6 +12,9 @@ from scenetext_torch.data.rendering.typefaces import Glyph, Typeface, Typefaces
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.geometry import quads_of, shift
 
+_LONE = 0.08
+"""The share of one-line blocks that are one character, like a house number."""
+
 _Placed = tuple[str, Glyph, int, int]
 """A character, its glyph, and the left and top of its ink."""
 
@@ -28,13 +31,13 @@ class Typesetter:
     typefaces: Typefaces
     phrases: Phrases
     other_scripts: float
-    """The share of blocks that are not in Latin letters."""
+    """The share of blocks that are in another script, and have no text."""
     stacked: float
     """The share of blocks that are one column of upright letters."""
 
     def set(self, chance: Chance, size: int, lines: int, width: float) -> Lettering | None:
         """Up to `lines` lines in a font of `size` pixels, each about `width` sizes long."""
-        face, alphabet = self.typefaces.choose(chance), None
+        face, alphabet = None, None
         if self.typefaces.scripts and chance.happens(self.other_scripts):
             face, alphabet = chance.choice(chance.choice(self.typefaces.scripts))
         case = chance.choice([str.upper, str.upper, str.lower, str.capitalize, str.capitalize])
@@ -42,12 +45,17 @@ class Typesetter:
         def phrase() -> list[str]:
             count = max(1, round(width / 3.2 * chance.uniform(0.6, 1.1)))
             words = self.phrases.line(chance, count, case)
+            if lines == 1 and chance.happens(_LONE):
+                words = [words[0][0].upper()]
             if alphabet:
                 return ["".join(chance.choices(alphabet, k=len(word))) for word in words]
             return words
 
-        if chance.happens(self.stacked):
-            column = _column(face, phrase()[0].upper()[:7], size)
+        stacked = chance.happens(self.stacked)
+        rows = [[phrase()[0].upper()[:7]]] if stacked else [phrase() for _ in range(lines)]
+        face = face or self.typefaces.choose(chance, "".join(map("".join, rows)))
+        if stacked:
+            column = _column(face, rows[0][0], size)
             return _draw([column], size, alphabet is None, downwards=True)
         tracking = size * chance.choice(
             [0, 0, chance.uniform(-0.07, 0.08), chance.scale(0.02, 0.4)]
@@ -55,8 +63,8 @@ class Typesetter:
         space = size * chance.uniform(0.2, 0.5) + 1.5 * max(tracking, 0)
         leading, align = size * chance.uniform(0.95, 1.6), chance.choice([0, 0, 0.5, 0.5, 1])
         words: list[list[_Placed]] = []
-        for line in range(lines):
-            row = list(_row(face, phrase(), size, tracking, space))
+        for line, texts in enumerate(rows):
+            row = list(_row(face, texts, size, tracking, space))
             indent = round(align * max((x for word in row for _, _, x, _ in word), default=0))
             drop = round(line * leading)
             words += [[(c, g, x - indent, y + drop) for c, g, x, y in word] for word in row]

@@ -1,6 +1,8 @@
 """Words to draw: from a list, made up, or numbers and codes as signs have them."""
 
 import string
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,33 +21,76 @@ _CODAS = ("", "", "", "n", "r", "s", "t", "l", "ng", "ck", "d", "m")
 # In a pattern, 9 is any digit, A any capital and w a word.
 _PATTERNS = (
     "9 99 99 999 9999 99999 999999 9.99 £9.99 $99 €9,99 99% 99:99 99/99/99 999-9999 A A9 A99 AA99 "
-    "9AA 99A AAA www.w.com w@w.org w-w (w) w's & No.9"
+    "9AA 99A AAA www.w.com w@w.org w-w (w) w's & No.9 9AA9 A9A9A 999A AA-999 9.9 9,999 99.99 "
+    '99.99.9999 9999-99-99 #99 +99 99° 99am 9w w/w http://w.net w.co.uk "w" A&A A.A.'
 ).split()
 
 
 class Phrases:
-    def __init__(self, word_list: Path | None = None) -> None:
+    """Given an alphabet, phrases use all of it and nothing else."""
+
+    def __init__(self, word_list: Path | None = None, alphabet: str | None = None) -> None:
         try:
             words = word_list.read_text(encoding="utf-8-sig").split() if word_list else []
         except (OSError, UnicodeDecodeError) as error:
             raise InputError(f"cannot read the word list {word_list}: {error}") from error
-        self._words = [word for word in words if "'" not in word and len(word) <= 12]
+        self._alphabet, self._known = alphabet, frozenset(alphabet or "")
+        composed = (unicodedata.normalize("NFC", word) for word in words if "'" not in word)
+        self._words = [word for word in composed if len(word) <= 12 and self._writable(word)]
+        if word_list and not self._words:
+            raise InputError(f"no word of {word_list} can be written in the alphabet")
+        # The made-up words are English in their letters, so another script takes their place.
+        self._english = 1.0 if 2 * sum(map(str.isascii, self._words)) >= len(self._words) else 0.3
+        self._accented = defaultdict(list)
+        for character in alphabet or "":
+            if (plain := unicodedata.normalize("NFD", character)[0]) != character:
+                self._accented[plain].append(character)
 
     def line(self, chance: Chance, count: int, case: Callable[[str], str]) -> list[str]:
-        return [self._token(chance, case) for _ in range(count)]
+        tokens = [self._token(chance, case) for _ in range(count)]
+        return [self._vary(chance, token, case) for token in tokens] if self._alphabet else tokens
+
+    def _writable(self, word: str) -> bool:
+        return not self._alphabet or self._known.issuperset(word)
+
+    def _vary(self, chance: Chance, token: str, case: Callable[[str], str]) -> str:
+        """Accents and stray characters, so that all are seen and no spelling can be relied on."""
+        assert self._alphabet
+        if not self._writable(token):
+            token = self._listed(chance) if self._words else "?" * len(token)
+            token = case(token) if self._writable(case(token)) else token
+        letters = [c if c in self._known else chance.choice(self._alphabet) for c in token]
+        if chance.happens(0.1) and (
+            places := [k for k, c in enumerate(letters) if c in self._accented]
+        ):
+            place = chance.choice(places)
+            letters[place] = chance.choice(self._accented[letters[place]])
+        elif chance.happens(0.08):
+            place, stray = chance.randrange(len(letters)), chance.choice(self._alphabet)
+            fitting = stray.upper() if letters[place].isupper() else stray.lower()
+            letters[place] = fitting if fitting in self._known else stray
+        elif chance.happens(0.05):
+            chance.shuffle(letters)
+        return "".join(letters)
 
     def _token(self, chance: Chance, case: Callable[[str], str]) -> str:
         if chance.happens(0.16):
             return "".join(self._fill(chance, mark) for mark in chance.choice(_PATTERNS))
-        word = chance.choice(_COMMON) if chance.happens(0.25) else self._word(chance)
+        if not chance.happens(self._english):
+            word = self._listed(chance)
+        else:
+            word = chance.choice(_COMMON) if chance.happens(0.2) else self._word(chance)
         return case(word) + (chance.choice(".,.,:!?") if chance.happens(0.06) else "")
 
     def _word(self, chance: Chance) -> str:
         if self._words and chance.happens(0.7):
-            return min(chance.choice(self._words), chance.choice(self._words), key=len)
+            return self._listed(chance)
         syllables = range(chance.choice([1, 1, 2, 2, 3]))
         parts = (_ONSETS, _VOWELS, _CODAS)
         return "".join(chance.choice(part) for _ in syllables for part in parts)
+
+    def _listed(self, chance: Chance) -> str:
+        return min(chance.choice(self._words), chance.choice(self._words), key=len)
 
     def _fill(self, chance: Chance, mark: str) -> str:
         if mark == "w":

@@ -36,6 +36,8 @@ class Style:
     """The share of blocks that are narrowed to about half, as on a sign seen from the side."""
     stacked: float = 0
     other_scripts: float = 0
+    blur: float = 1 / 11
+    """The most blur, as a share of the smallest font size in the scene."""
     cropped: bool = False
     """Whether text may run out of the picture."""
 
@@ -49,10 +51,12 @@ class Renderer:
         fonts: Path | None = None,
         backgrounds: Path | None = None,
         words: Path | None = None,
+        alphabet: str | None = None,
     ) -> None:
         self.style = style
-        typefaces = Typefaces(fonts)
-        self._typesetter = Typesetter(typefaces, Phrases(words), style.other_scripts, style.stacked)
+        typefaces = Typefaces(fonts, alphabet or "")
+        phrases = Phrases(words, alphabet)
+        self._typesetter = Typesetter(typefaces, phrases, style.other_scripts, style.stacked)
         self._backdrops = Backdrops(typefaces, backgrounds)
 
     def render(self, chance: Chance, name: str) -> Sample:
@@ -70,7 +74,7 @@ class Renderer:
                 words += added
                 smallest = min(smallest, size)
         if chance.happens(0.88):  # The rest stay as clean as a screenshot.
-            canvas = photograph(chance, relight(chance, canvas), min(3.5, smallest / 11))
+            canvas = photograph(chance, relight(chance, canvas), min(3.5, smallest * style.blur))
         return Sample(name, torch.from_numpy(canvas).permute(2, 0, 1), Truth(tuple(words), mask))
 
     def _add_block(

@@ -1,6 +1,5 @@
 """Font files, and which characters each can really draw."""
 
-import string
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +13,7 @@ from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.errors import InputError
 
 BUNDLED = Path(__file__).parent / "fonts"
-_LATIN = frozenset(string.ascii_letters + string.digits)
+_TRIED = 8
 _SCRIPTS = {
     "greek": range(0x3B1, 0x3CA),
     "cyrillic": range(0x410, 0x450),
@@ -52,25 +51,38 @@ class Typeface:
 
 
 class Typefaces:
-    """The bundled fonts, with those below a folder: Latin ones, other scripts, and icons."""
+    """The bundled fonts, with those below a folder: lettering, other scripts, and icons."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, alphabet: str = "") -> None:
         self.bundled = _read_folder(BUNDLED)
         faces = _read_folder(folder) if folder else self.bundled
         lettering = [f for f in faces if not any(w in f.path.name.lower() for w in _NOT_LETTERING)]
-        self.latin = [face for face in lettering if face.characters >= _LATIN] or self.bundled
+        self.lettering = lettering or self.bundled
         # A family of fifty weights must not crowd out the families of one.
-        family = Counter(face.path.parent for face in self.latin)
+        family = Counter(face.path.parent for face in self.lettering)
         self._weights = np.cumsum(
-            [family[face.path.parent] ** -0.5 for face in self.latin]
+            [family[face.path.parent] ** -0.5 for face in self.lettering]
         ).tolist()
-        self.scripts = [found for r in _SCRIPTS.values() if (found := _covering(lettering, r))]
+        others = (
+            codes for codes in _SCRIPTS.values() if not any(ord(c) in codes for c in alphabet)
+        )
+        self.scripts = [found for codes in others if (found := _covering(lettering, codes))]
+        drawable = frozenset().union(*(face.characters for face in faces + self.bundled))
+        if missing := sorted(set(alphabet) - drawable):
+            raise InputError(f"no font has {''.join(missing)}; add one that does to the fonts")
         self.icons = _covering([f for f in faces if "a" not in f.characters], _PRIVATE_USE)
 
-    def choose(self, chance: Chance) -> Typeface:
+    def choose(self, chance: Chance, text: str) -> Typeface:
+        """A font that has every character of the text, or else one that lacks the fewest."""
+        wanted = frozenset(text)
+        faces = chance.choices(self.lettering, cum_weights=self._weights, k=_TRIED)
         if chance.happens(0.15):
-            return chance.choice(self.bundled)
-        return chance.choices(self.latin, cum_weights=self._weights)[0]
+            faces.insert(0, chance.choice(self.bundled))
+        whole = (face for face in faces if face.characters >= wanted)
+        return next(whole, None) or min(
+            chance.sample(self.lettering, len(self.lettering)) + self.bundled,
+            key=lambda face: len(wanted - face.characters),
+        )
 
 
 def _covering(faces: list[Typeface], codes: range) -> list[tuple[Typeface, list[str]]]:

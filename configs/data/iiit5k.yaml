@@ -1,0 +1,4 @@
+name: iiit5k
+root: ${data_root}/iiit5k
+batch_size: 4
+workers: 0

@@ -1,0 +1,31 @@
+# @package _global_
+# A reader for other characters. The rest of context_crf stays as shipped.
+defaults:
+  - override /model: context_crf
+
+init: context_crf
+alphabet: null  # null keeps the present one
+added: ""       # characters beside those
+fonts: null     # a folder
+words: null     # a UTF-8 word list
+backgrounds: null
+
+model:
+  added_characters: ${added}
+  settings:
+    alphabet: ${alphabet}
+  training:
+    epochs: 0
+    reader:
+      steps: 1600
+      learning_rate: 0.003
+    scenes:
+      fonts: ${fonts}
+      words: ${words}
+      backgrounds: ${backgrounds}
+
+data:
+  fonts: ${fonts}
+  words: ${words}
+  backgrounds: ${backgrounds}
+  alphabet: ${model.settings.alphabet}

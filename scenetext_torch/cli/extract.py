@@ -1,0 +1,37 @@
+"""`scenetext extract`."""
+
+from argparse import Namespace
+
+from torch import Tensor
+
+from scenetext_torch.batching import batches
+from scenetext_torch.cli.jobs import Job, check_outputs, plan
+from scenetext_torch.cli.running import open_model, progress, report, write_mask
+from scenetext_torch.errors import InputError
+from scenetext_torch.images import read_image
+
+_MASK = "{}.png"
+
+
+def run(options: Namespace) -> bool:
+    """Whether every image was read."""
+    jobs = plan(options.paths, options.out)
+    check_outputs(jobs, options.out, [_MASK])
+    model = open_model(options, "extract")
+
+    def opened(job: Job) -> tuple[Job, Tensor] | None:
+        try:
+            return job, read_image(job.image)
+        except InputError as error:
+            report(str(error))
+            return None
+
+    def share(item: tuple[Job, Tensor]) -> float:
+        return max(1, item[1].numel() / 3e6)
+
+    done = 0
+    for batch in batches(filter(None, map(opened, progress(jobs))), share, options.batch_size):
+        for (job, _), mask in zip(batch, model.extract([crop for _, crop in batch]), strict=True):
+            write_mask(mask, job.output(options.out, _MASK))
+            done += 1
+    return done == len(jobs)

@@ -1,0 +1,59 @@
+"""`scenetext score`."""
+
+import json
+import sys
+import tempfile
+import zipfile
+from argparse import Namespace
+from pathlib import Path
+
+from scenetext_torch.data.label_files import Labelled, as_lines, find_labels, pair, require
+from scenetext_torch.errors import InputError
+from scenetext_torch.metrics.matching import WORD_PROTOCOLS, Tally, tally
+from scenetext_torch.tables import figures_table
+
+
+def run(options: Namespace) -> bool:
+    if options.protocol not in (None, *WORD_PROTOCOLS):
+        raise InputError(
+            f"there is no protocol {options.protocol}; choose from {list(WORD_PROTOCOLS)}"
+        )
+    truth, found = _read(options.truth, ("gt_",)), _read(options.found, ("res_", "gt_", ""))
+    if options.lines:
+        truth = list(map(as_lines, truth))
+    paired, left_over = pair(found, ((image.name, k) for k, image in enumerate(truth)))
+    require("results have no truth", left_over)
+    missing = [image.name for k, image in enumerate(truth) if k not in paired]
+    if missing:
+        print(
+            f"scenetext: {len(missing)} of {len(truth)} images have no results, such as "
+            f"{missing[0]}; all their words count as missed",
+            file=sys.stderr,
+        )
+    spelled = all(any(w.text for image in side for w in image.words) for side in (truth, found))
+    fitting = [name for name in WORD_PROTOCOLS if spelled or name != "end_to_end"]
+    figures = {
+        protocol: Tally.total(
+            tally(protocol, image.words, paired[k].words if k in paired else ())
+            for k, image in enumerate(truth)
+        ).figures()
+        for protocol in ([options.protocol] if options.protocol else fitting)
+    }
+    print(json.dumps(figures) if options.format == "json" else figures_table(figures))
+    return True
+
+
+def _read(path: Path, prefixes: tuple[str, ...]) -> list[Labelled]:
+    if path.suffix.lower() == ".zip":
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                with zipfile.ZipFile(path) as archive:
+                    archive.extractall(folder)
+            except zipfile.BadZipFile as error:
+                raise InputError(f"cannot read {path}: {error}") from error
+            labels = find_labels(Path(folder), prefixes)
+    else:
+        labels = find_labels(path, prefixes)
+    if not labels:
+        raise InputError(f"{path} has no labels in a known format, such as {prefixes[0]}NAME.txt")
+    return labels

@@ -1,0 +1,74 @@
+"""Words between detection and their report: reading may still turn, split and judge them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scenetext_torch.detection.candidates import Candidates
+from scenetext_torch.detection.grouping import Grouping, runs
+from scenetext_torch.recognition.reading import Reading
+
+_SURE_SPACE = 0.5
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A word of K detected characters, which was read as L letters."""
+
+    image: int
+    line: int
+    rows: np.ndarray
+    """K: among the candidates."""
+    ink: np.ndarray
+    """K×4×2: the detected characters."""
+    direction: np.ndarray
+    """The sum of their directions."""
+    confidence: float
+    letters: Sequence[str]
+    """L; empty strings where the word was not read."""
+    letter_confidence: np.ndarray
+    letter_quads: np.ndarray
+    """L×4×2."""
+    reading: Reading | None = None
+
+    def read_as(self, reading: Reading) -> Iterator["Draft"]:
+        """This word, turned as it was read, and cut where the reader found spaces."""
+        x, y = self.direction
+        direction = np.array([(x, y), (-y, x), (-x, -y), (y, -x)][reading.quarters])
+        spaces = np.array([letter == " " for letter in reading.text], bool)
+        cuts = reading.quads.mean(1) @ direction
+        cutting = spaces & (reading.confidence > _SURE_SPACE)
+        of_ink = np.sort(cuts[cutting]).searchsorted(self.ink.mean(1) @ direction)
+        # Letters without detected ink of their own stay with the word beside them.
+        parts = np.unique(of_ink)
+        of_letter = parts[parts.searchsorted(cutting.cumsum()).clip(max=len(parts) - 1)]
+        for part in parts:
+            own, letters = of_ink == part, np.flatnonzero((of_letter == part) & ~spaces)
+            yield replace(
+                self,
+                rows=self.rows[own],
+                ink=self.ink[own],
+                direction=direction,
+                letters=[reading.text[k] for k in letters.tolist()],
+                letter_confidence=reading.confidence[letters],
+                letter_quads=reading.quads[letters],
+                reading=reading,
+            )
+
+
+def drafts_of(
+    candidates: Candidates, confidence: np.ndarray, grouping: Grouping, alphabet: str | None
+) -> list[Draft]:
+    """Each word of a grouping, with its candidates' own letters if an alphabet names them."""
+    quads, direction = candidates.quads.numpy(), candidates.direction.numpy()
+    image, letter = candidates.image.numpy(), candidates.letter.numpy()
+    drafts = []
+    for run in runs(grouping.word):
+        rows = grouping.candidate[run]
+        letters = [alphabet[k] if alphabet else "" for k in letter[rows].tolist()]
+        place = int(image[rows[0]]), int(grouping.line[run.start])
+        ink, sure = quads[rows], confidence[rows]
+        along = direction[rows].sum(0)
+        drafts.append(Draft(*place, rows, ink, along, float(sure.mean()), letters, sure, ink))
+    return drafts

@@ -1,0 +1,54 @@
+"""Words that a user has found by other means."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scenetext_torch.detection.assembly import characters_of, whole_pixels
+from scenetext_torch.errors import InputError
+from scenetext_torch.geometry import boxes_of, clockwise, quads_of
+from scenetext_torch.recognition.reading import Reading
+from scenetext_torch.results import Line, Word
+
+_FORMS = "[left, top, right, bottom], or four [x, y] corners"
+
+
+def given_quads(boxes: ArrayLike) -> np.ndarray:
+    """One image's boxes and quadrilaterals, as W×4×2 corners that run clockwise."""
+    try:
+        shapes = [np.array(box.tolist() if hasattr(box, "tolist") else box, float) for box in boxes]  # type: ignore
+    except (TypeError, ValueError) as error:
+        raise InputError(f"boxes needs a list for each image, of {_FORMS}") from error
+    quads = []
+    for shape in shapes:
+        if shape.shape not in ((4,), (8,), (4, 2)) or not (np.abs(shape) < 1e7).all():
+            raise InputError(f"boxes needs a list for each image, of {_FORMS}; found {shape}")
+        if shape.shape == (4,) and (shape[2:] <= shape[:2]).any():
+            raise InputError(f"the box {shape.tolist()} is empty; a box is {_FORMS}")
+        quad = quads_of(shape) if shape.shape == (4,) else clockwise(shape.reshape(4, 2))
+        if not cv2.isContourConvex(quad.astype("f4")):
+            quad = _around(quad)
+        quads.append(quad)
+    return np.reshape(quads, (-1, 4, 2))
+
+
+def given_line(quad: np.ndarray, reading: Reading | None, size: tuple[int, int]) -> Line:
+    """A line of one word. Its confidence is the reader's that it is text, or 1 if unread."""
+    box, corners = whole_pixels(boxes_of(quad)[0], quad, size)
+    if reading is None:
+        word = Word("", 1.0, box, corners, ())
+    elif box[0] == box[2] or box[1] == box[3]:
+        word = Word("", 0.0, box, corners, ())
+    else:
+        characters = characters_of(reading.text, reading.confidence, reading.quads, size)
+        corners = corners[reading.quarters :] + corners[: reading.quarters]
+        sure = 0.5 + 0.5 * np.tanh(reading.text_odds / 2)
+        word = Word(reading.text, float(sure), box, corners, characters)
+    return Line(box, corners, (word,))
+
+
+def _around(points: np.ndarray) -> np.ndarray:
+    """A rectangle for corners that cross over or lie in a row."""
+    centre, (width, height), angle = cv2.minAreaRect(points.astype("f4"))
+    corners = clockwise(cv2.boxPoints((centre, (max(width, 1), max(height, 1)), angle)))
+    return np.roll(corners, -np.linalg.norm(corners - points[0], axis=1).argmin(), 0).astype(float)

@@ -1,0 +1,133 @@
+"""Reads quadrilaterals of images, each the way round that reads best."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from scenetext_torch.batching import batches
+from scenetext_torch.geometry import quads_of, sides, warp
+from scenetext_torch.recognition.reader import (
+    BLANK,
+    BOX_UNIT,
+    CLUTTER,
+    FOREIGN,
+    FRAME,
+    TURNED,
+    UPRIGHT,
+    Reader,
+)
+from scenetext_torch.recognition.spelling import Vocabulary, frame_middles
+from scenetext_torch.recognition.word_strip import HEIGHT, UprightWord, WordStrip
+
+_STRIP_COLUMNS = {"cpu": 1000}
+"""Of one pass: about what stays in a processor's cache. Other devices take more."""
+_DOUBT = -2.0
+"""Other ways round are tried where the log-odds of being turned, for each word, pass this."""
+_LEVEL_PRIOR = 2.5
+"""The log-odds that text reads from left to right rather than upwards or downwards."""
+
+
+class Place(NamedTuple):
+    """Where to read."""
+
+    image: np.ndarray
+    """H×W×3 bytes."""
+    quad: np.ndarray
+
+
+@dataclass(frozen=True)
+class Reading:
+    """K characters, spaces among them."""
+
+    text: str
+    confidence: np.ndarray
+    quads: np.ndarray
+    """K×4×2, in the image."""
+    quarters: int
+    """The text's top left is this many corners on from the first of the place's."""
+    kinds: np.ndarray
+    """The log-probabilities of `UPRIGHT`, `TURNED` and `CLUTTER`."""
+    legibility: float
+    """How sure the reader is of its frames. It may be sure that a character is foreign."""
+
+    @property
+    def text_odds(self) -> float:
+        return float(np.logaddexp(*self.kinds[[UPRIGHT, TURNED]]) - self.kinds[CLUTTER])
+
+
+def read_lines(
+    reader: Reader, lines: Sequence[Sequence[Place]], vocabulary: Vocabulary
+) -> list[list[Reading]]:
+    """A reading for each word of each line. The words of a line all turn together."""
+    best = _read(reader, [(line, 0) for line in lines], vocabulary)
+    retried = [
+        (index, quarters)
+        for index, (line, readings) in enumerate(zip(lines, best, strict=True))
+        for quarters in _other_ways(line, readings)
+    ]
+    again = _read(reader, [(lines[index], quarters) for index, quarters in retried], vocabulary)
+    for (index, _), readings in zip(retried, again, strict=True):
+        if _merit(lines[index], readings) > _merit(lines[index], best[index]):
+            best[index] = readings
+    return best
+
+
+def _other_ways(line: Sequence[Place], readings: Sequence[Reading]) -> tuple[int, ...]:
+    length, height = sides(line[0].quad)
+    sideways = len(line) == 1 and length < 2 * height
+    turned = np.mean([reading.kinds[TURNED] - reading.kinds[UPRIGHT] for reading in readings])
+    if turned < _DOUBT and _levelness(line[0].quad) > 0.5 and length > height / 2:
+        return ()
+    return (1, 2, 3) if sideways else (2,)
+
+
+def _levelness(quad: np.ndarray) -> float:
+    """1 for text that runs to the right, and −1 for text that is upside down."""
+    along = quad[1] - quad[0]
+    return float(along[0] / max(np.hypot(*along), 1e-6))
+
+
+def _merit(line: Sequence[Place], readings: Sequence[Reading]) -> float:
+    level = _levelness(np.roll(line[0].quad, -readings[0].quarters, 0))
+    each = (reading.kinds[UPRIGHT] + 3 * np.log(reading.legibility + 0.01) for reading in readings)
+    return _LEVEL_PRIOR * level + sum(each)
+
+
+def _read(
+    reader: Reader, jobs: Sequence[tuple[Sequence[Place], int]], vocabulary: Vocabulary
+) -> list[list[Reading]]:
+    turns = [quarters for line, quarters in jobs for _ in line]
+    crops = (
+        UprightWord.cut(place.image, np.roll(place.quad, -quarters, 0))
+        for line, quarters in jobs
+        for place in line
+    )
+    limit = _STRIP_COLUMNS.get(reader.letters.weight.device.type, 30_000)
+    readings: list[Reading] = []
+    for batch in batches(crops, lambda crop: crop.columns, limit):
+        readings += _readings(reader, batch, turns[len(readings) :][: len(batch)], vocabulary)
+    remaining = iter(readings)
+    return [[next(remaining) for _ in line] for line, _ in jobs]
+
+
+def _readings(
+    reader: Reader, crops: Sequence[UprightWord], turns: Sequence[int], vocabulary: Vocabulary
+) -> Iterator[Reading]:
+    found = reader(WordStrip.of(crops))
+    table = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1).float().cpu().numpy()
+    kinds = found.kinds.float().log_softmax(1).cpu().numpy()
+    widths = [crop.pixels.shape[1] for crop in crops]
+    parts = np.split(table, np.cumsum(widths[:-1], dtype=int) // FRAME)
+    for crop, width, part, kind, quarters in zip(crops, widths, parts, kinds, turns, strict=True):
+        boxes = (part[:, :4] + frame_middles(len(part))).clip(0, (width, HEIGHT) * 2)
+        chances = part[:, 4:]
+        spelling = vocabulary.spell(chances, boxes)
+        quads = warp(quads_of(spelling.boxes), cv2.invert(crop.matrix)[1])
+        sure = chances[:, BLANK + 1 :].max(1)
+        sure = np.where(chances[:, FOREIGN] > 0.2, 1 - chances[:, BLANK], sure)
+        legibility = float(sure @ (1 - chances[:, BLANK]) / (0.1 + (1 - chances[:, BLANK]).sum()))
+        yield Reading(spelling.text, spelling.confidence, quads, quarters, kind, legibility)
