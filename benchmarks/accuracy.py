@@ -15,7 +15,7 @@ from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.data.truth import IGNORED, TEXT, Sample
 from scenetext_torch.data.turning import turned
 from scenetext_torch.metrics import WordScore
-from scenetext_torch.metrics.matching import judge_polygons
+from scenetext_torch.metrics.matching import pair_polygons
 
 
 def loaded(photographs: Photographs, *, turn: bool = False) -> Iterator[Sample]:
@@ -57,7 +57,8 @@ def main() -> None:
 
     def ours(sample: Sample) -> Any:
         words = model.predict(sample.image)[0].words
-        right, counted = judge_polygons(sample.truth.words, words, spelling=False)
+        owner, counted = pair_polygons(sample.truth.words, words, spelling=False)
+        right = owner >= 0
         judged.extend((w.confidence, r) for w, r, c in zip(words, right, counted, strict=True) if c)
         return words
 
@@ -86,6 +87,8 @@ def main() -> None:
         if (band := (confidence > low) & (confidence <= high)).any():
             mean, share = confidence[band].mean(), right[band].mean()
             print(f"confidence {low} to {high}: {band.sum()} words, {mean:.3f}, right {share:.3f}")
+    unread = lambda sample: model.predict(sample.image, read=False)[0].words  # noqa: E731
+    score("ICDAR 2003 test, read=False", loaded(test), ("icdar2003", "deteval", "iou"), unread)
     masks(model, DATA_SETS["icdar2013"].test(data / "icdar2013"))
 
 

@@ -1,7 +1,6 @@
-"""Cho et al.'s three rows beside two thresholds, on the same word crops; or their time."""
+"""Cho et al.'s three rows beside two thresholds, on the same word crops."""
 
 import argparse
-import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,6 @@ from skimage.filters import threshold_local, threshold_otsu, threshold_sauvola
 import scenetext_torch
 from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.data.word_crops import WordCrop, word_crops
-from scenetext_torch.images import resize
 from scenetext_torch.metrics.scores import pixel_figures
 
 
@@ -70,31 +68,10 @@ def accuracy(crops: list[WordCrop], models: dict[str, Any]) -> None:
         print(f"{name:22}", *(f"{rule} {np.mean(v, 0).round(3)}" for rule, v in rules.items()))
 
 
-def speed(crops: list[WordCrop], model: Any) -> None:
-    ranked = sorted((crop.image for crop in crops), key=torch.numel)
-    middle = ranked[len(ranked) // 4 : -len(ranked) // 4]
-    batches = {"middle half by size": middle, "all": ranked}
-    for height in (32, 64, 128, 240):
-        batches[f"at {4 * height}×{height}"] = [resize(c, height, 4 * height) for c in ranked[-24:]]
-    model.extract(middle)
-    for name, batch in batches.items():
-        start = time.perf_counter()
-        model.extract(batch)
-        each, pixels = (
-            (time.perf_counter() - start) / len(batch),
-            np.mean([c[0].numel() for c in batch]),
-        )
-        print(
-            f"{model.name} {name:20}{pixels:8.0f} pixels"
-            f"{1e3 * each:7.1f} ms{1e6 * each / pixels:6.2f} µs/pixel"
-        )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--colour", help="the checkpoint of experiment=superpixel_colour")
-    parser.add_argument("--speed", action="store_true")
     options = parser.parse_args()
     photographs = DATA_SETS["icdar2013"].test(options.data / "icdar2013").items
     crops = [crop for item in photographs for crop in word_crops(item.load())]
@@ -104,11 +81,7 @@ def main() -> None:
         "context_crf": "context_crf",
     }
     models = {row: scenetext_torch.load(name) for row, name in names.items() if name}
-    if options.speed:
-        for model in models.values():
-            speed(crops, model)
-    else:
-        accuracy(crops, models)
+    accuracy(crops, models)
 
 
 if __name__ == "__main__":

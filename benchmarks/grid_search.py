@@ -19,9 +19,11 @@ import yaml
 import scenetext_torch
 from scenetext_torch.crf import Schedule
 from scenetext_torch.data.sets import DATA_SETS
+from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.metrics import WordScore
+from scenetext_torch.models.detector import Request
 from scenetext_torch.models.swt_crf import SwtCrf, SwtSettings
-from scenetext_torch.training.evaluation import score_words
+from scenetext_torch.training.evaluation import words_of
 from scenetext_torch.training.graphs import LabelledGraphs
 from scenetext_torch.training.swt_task import Example, graph_losses
 from scenetext_torch.training.thresholds import fit_characterness, fit_decisions
@@ -45,8 +47,10 @@ class Cached:
         verdict = model.judge(self.graphs.candidates, self.graphs.images, self.graphs.pairs)
         if refit:
             fit_characterness(model, verdict, self.graphs)
-        score, found = WordScore("icdar2003"), model.lines(verdict, [e.size for e in self.examples])
-        score_words(score, found, (example.truth.words for example in self.examples))
+        found = assemble(model.drafts(verdict, Request()), [e.size for e in self.examples])
+        score = WordScore("icdar2003")
+        for lines, example in zip(found, self.examples, strict=True):
+            score.update(words_of(lines), example.truth.words)
         return float(score.compute()["f"])
 
 

@@ -1,29 +1,47 @@
-"""RapidOCR (PP-OCRv6 small), the peer of the benchmarks."""
+"""RapidOCR (PP-OCRv6 small), the peer. As a script, it reads a folder of photographs."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from rapidocr import RapidOCR
-from torch import Tensor
-
-from scenetext_torch.data.truth import TrueWord
 
 TUNED = {"Global.max_side_len": 640, "Det.limit_type": "max", "Global.use_cls": False}
 """Long side 640 and no angle classifier, which suits ICDAR 2003 best."""
 
 
+class PeerWord(NamedTuple):
+    quad: np.ndarray
+    text: str
+
+    @property
+    def box(self) -> np.ndarray:
+        return np.concatenate([self.quad.min(0), self.quad.max(0)])
+
+
 class Peer:
     def __init__(self, *, tuned: bool) -> None:
-        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads()}
+        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": len(os.sched_getaffinity(0))}
         settings = {"Global.return_word_box": True, "Global.log_level": "error", **threads}
         self._engine = RapidOCR(params=settings | (TUNED if tuned else {}))
 
-    def __call__(self, bgr: np.ndarray) -> list[TrueWord]:
-        lines = getattr(self._engine(bgr), "word_results", None) or ()
+    def __call__(self, image: np.ndarray | Path) -> list[PeerWord]:
+        """From a file, or BGR bytes."""
+        lines = getattr(self._engine(image), "word_results", None) or ()
         words = (word for line in lines if line and line[0] for word in line)
         return [
-            TrueWord(np.array(quad, float), text) for text, _, quad in words if quad is not None
+            PeerWord(np.array(quad, float), text) for text, _, quad in words if quad is not None
         ]
 
 
-def bgr(image: Tensor) -> np.ndarray:
+def bgr(image: Any) -> np.ndarray:
+    """From a 3×H×W tensor."""
     return image.flip(0).permute(1, 2, 0).contiguous().numpy()
+
+
+if __name__ == "__main__":
+    peer = Peer(tuned=True)
+    for path in sorted(Path(sys.argv[1]).rglob("*.[jJ][pP][gG]")):
+        print(path, *(word.text for word in peer(path)))

@@ -1,94 +1,221 @@
-"""Times prediction, stage by stage, beside RapidOCR. Rivals take turns on each decoded image."""
+"""Times each interface beside its peer. Rivals take turns, on the same cores."""
 
 import argparse
-import resource
 import subprocess
 import sys
+import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import inputs
+import numpy as np
+import propagation
 import torch
+from PIL import Image
 
 import scenetext_torch
+from scenetext_torch.data.photographs import Photograph
 from scenetext_torch.data.sets import DATA_SETS
+from scenetext_torch.data.word_crops import word_crops
+from scenetext_torch.images import find_images, read_image
+from scenetext_torch.metrics.matching import Tally, tally
 
-STAGES = {
-    "swt_crf": ("prepare", "propose", "judge", "recover", "lines"),
-    "context_crf": ("prepare", "_look", "search", "judge", "lines"),
-}
-LABELS = {"_look": "network", "search": "candidates and recognition"}
+ROOT = Path(__file__).parents[1]
+SCENETEXT = [sys.executable, "-c", "import sys, scenetext_torch.cli as c; sys.exit(c.main())"]
+TUNED, DEFAULTS = "RapidOCR, tuned", "RapidOCR, defaults"
 
 
-def time_stages(model: Any, seconds: Counter[str]) -> None:
-    """Wraps the model's stages. A stage's time leaves out the stages that it calls."""
-    inner = [0.0]
-
-    def timed(name: str, stage: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            inner.append(0.0)
+def race(
+    rivals: Mapping[str, Callable[[Any], Any]], turns: Iterable[Any], *, warm: Any = None
+) -> tuple[Counter[str], dict[str, list[Any]]]:
+    """Each rival's seconds and results, over turns that all take one after another."""
+    for run in rivals.values() if warm is not None else ():
+        run(warm)
+    seconds: Any = Counter()
+    results = defaultdict(list)
+    for turn in turns:
+        for name, run in rivals.items():
+            time.sleep(0.05)  # The last rival's threads spin for a while after their work.
             start = time.perf_counter()
-            result = stage(*arguments)
-            spent = time.perf_counter() - start
-            seconds[f"{model.name}: {LABELS.get(name, name)}"] += spent - inner.pop()
-            inner[-1] += spent
-            return result
-
-        return call
-
-    for name in STAGES[model.name]:
-        setattr(model, name, timed(name, getattr(model, name)))
+            results[name].append(run(turn))
+            seconds[name] += time.perf_counter() - start
+    return seconds, results
 
 
-def peak_memory(name: str, paths: list[Path]) -> None:
-    for _ in scenetext_torch.load(name).stream(paths):
-        pass
-    print(f"{name}: peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+def show(
+    name: str, seconds: Counter[str], count: int, peers: Sequence[str], note: str = ""
+) -> None:
+    ratios = "".join(f"  {seconds[p] / seconds[name]:.2f}× {p}" for p in peers if name not in peers)
+    print(f"  {name:34}{1000 * seconds[name] / count:9.1f} ms  {note}{ratios}", flush=True)
+
+
+def readers(names: Sequence[str]) -> dict[str, Callable[[Any], list[Any]]]:
+    """Each maps lists of tensors and of the same BGR arrays to lists of words."""
+    from peer import Peer
+
+    model, swt = scenetext_torch.load(), scenetext_torch.load("swt_crf")
+
+    def ours(model: Any, turn: Any, **options: Any) -> list[Any]:
+        return [scene.words for scene in model.predict(turn[0], **options)]
+
+    every = {
+        DEFAULTS: partial(lambda peer, turn: list(map(peer, turn[1])), Peer(tuned=False)),
+        TUNED: partial(lambda peer, turn: list(map(peer, turn[1])), Peer(tuned=True)),
+        "context_crf": partial(ours, model),
+        "context_crf, one at a time": partial(ours, model, batch_size=1),
+        "context_crf, read=False": partial(ours, model, read=False),
+        "context_crf, masks=True": partial(ours, model, masks=True),
+        "swt_crf": partial(ours, swt),
+    }
+    return {name: run for name, run in every.items() if not names or name in names}
+
+
+def both_forms(images: Iterable[Any]) -> tuple[list[torch.Tensor], list[np.ndarray]]:
+    from peer import bgr
+
+    tensors = list(map(read_image, images))
+    return tensors, list(map(bgr, tensors))
+
+
+def figures(protocol: str, truths: Iterable[Any], found: Iterable[Any]) -> dict[str, float]:
+    return Tally.total(map(partial(tally, protocol), truths, found)).figures()
+
+
+def decoded(photographs: Sequence[Photograph], data: Path) -> None:
+    """predict on decoded test photographs, in lists of 16"""
+    lists = [photographs[k : k + 16] for k in range(0, len(photographs), 16)]
+    turns = (both_forms(item.load().image for item in part) for part in lists)
+    seconds, results = race(readers([]), turns, warm=both_forms([photographs[0].path] * 2))
+    for name, parts in results.items():
+        truths, found = [item.words for item in photographs], [w for part in parts for w in part]
+        note = ", ".join(f"{p} {figures(p, truths, found)['f']:.3f}" for p in ("iou", "end_to_end"))
+        show(name, seconds, len(photographs), (TUNED, DEFAULTS), note)
+
+
+def sizes(photographs: Sequence[Photograph], data: Path) -> None:
+    """predict on one picture of an unusual size"""
+    backdrop = Image.open(find_images(data / "backgrounds")[0])
+    cases = {
+        "12 megapixels": (inputs.photograph(backdrop, 4000, 3000), 2),
+        "dense page": (inputs.page(), 1),
+        "200-pixel thumbnail": (inputs.thumbnail(backdrop), 5),
+    }
+    rivals = readers([DEFAULTS, "context_crf"])
+    for title, ((image, truth), count) in cases.items():
+        turn = both_forms([image])
+        seconds, results = race(rivals, [turn] * count, warm=turn)
+        print(f" {title}, {len(truth)} words")
+        for name, (found, *_) in results.items():
+            recalls = (
+                f"{p} {figures(p, [truth], found)['recall']:.2f}" for p in ("iou", "end_to_end")
+            )
+            show(name, seconds, count, [DEFAULTS], f"recall: {', '.join(recalls)}")
+
+
+def process(*call: Any) -> Callable[[Any], Any]:
+    return lambda _: subprocess.run(list(map(str, call)), check=True, capture_output=True)
+
+
+def commands(photographs: Sequence[Photograph], data: Path) -> None:
+    """whole processes"""
+    with tempfile.TemporaryDirectory() as folder:
+        for index, item in enumerate(photographs):
+            Path(folder, f"{index}.jpg").symlink_to(item.path.resolve())
+        rivals = {
+            TUNED: process(sys.executable, ROOT / "benchmarks/peer.py", folder),
+            f"detect, {len(photographs)} photographs": process(*SCENETEXT, "detect", folder),
+        }
+        seconds = race(rivals, [0])[0]
+    for name in rivals:
+        show(name, seconds, 1, [TUNED])
+    rivals = {
+        "import torch": process(sys.executable, "-c", "import torch"),
+        "detect, one photograph": process(*SCENETEXT, "detect", photographs[0].path),
+        "--help": process(*SCENETEXT, "--help"),
+    }
+    seconds = race(rivals, range(3), warm=0)[0]
+    for name in rivals:
+        show(name, seconds, 3, [])
+
+
+def beliefs(photographs: Sequence[Photograph], data: Path) -> None:
+    """belief propagation: 20 iterations, 20,000 nodes and 60,000 edges"""
+    graph, large = propagation.random_graph(20_000), propagation.random_graph(200_000)
+    for gradient in (False, True):
+        runs = {
+            "PGMax": propagation.pgmax(graph, gradient=gradient),
+            "with gradient" if gradient else "forward": propagation.ours(graph, gradient=gradient),
+            "ten times the graph": propagation.ours(large, gradient=gradient),
+        }
+        rivals = {name: partial(lambda run, _: run(), run) for name, run in runs.items()}
+        seconds, results = race(rivals, range(10), warm=0)
+        theirs, own, _ = (values[0] for values in results.values())
+        for name in rivals:
+            same = name != "ten times the graph"
+            note = f"differ by {np.abs(theirs - own).max():.0e}" * same
+            show(name, seconds, 10, ["PGMax"] * same, note)
+
+
+def others(photographs: Sequence[Photograph], data: Path) -> None:
+    """work that has no peer"""
+    holdout = DATA_SETS["icdar2013"].test(data / "icdar2013")
+    crops = [crop.image for item in holdout.items for crop in word_crops(item.load())]
+    models = {
+        f"extract, {n}": scenetext_torch.load(n).extract for n in ("context_crf", "superpixel_crf")
+    }
+    seconds = race(models, [crops], warm=crops[:2])[0]
+    for name in models:
+        show(name, seconds, len(crops), [], "for each holdout crop")
+    with tempfile.TemporaryDirectory() as out:
+        python, test = sys.executable, data / "icdar2003/SceneTrialTest"
+        score = *SCENETEXT, "score", "--truth", test, "--found", f"{out}/b/submission/end_to_end"
+        rivals = {
+            "train.py": process(python, ROOT / "train.py", f"run_dir={out}/t"),
+            "evaluate.py, 2 images": process(
+                python, ROOT / "evaluate.py", "data.test_scenes=2", f"run_dir={out}/a"
+            ),
+            "evaluate.py, 249 photographs": process(
+                python,
+                ROOT / "evaluate.py",
+                "data=icdar2003",
+                f"data_root={data}",
+                f"run_dir={out}/b",
+            ),
+            "score, 249 photographs": process(*score),
+        }
+        seconds = race(rivals, [0])[0]
+    for name in rivals:
+        show(name, seconds, 1, [])
+
+
+def gpu(photographs: Sequence[Photograph], data: Path) -> None:
+    """predict on a GPU"""
+    if not torch.cuda.is_available():
+        return print("  there is none")
+    model, images = scenetext_torch.load(device="cuda"), [p.load().image for p in photographs]
+    rivals = {f"batch_size={n}": partial(model.predict, batch_size=n) for n in (1, 4, 16, 32, 64)}
+    seconds = race(rivals, [images], warm=images)[0]
+    for name in rivals:
+        show(name, seconds, len(images), [], f"{len(images) / seconds[name]:.0f} images a second")
+    return None
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (decoded, sizes, commands, beliefs, others, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))
-    parser.add_argument("--every", type=int, default=4, help="take every Nth test photograph")
-    parser.add_argument("--memory", choices=STAGES, help="only measure this model's memory")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth test photograph")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     photographs = DATA_SETS["icdar2003"].test(options.data / "icdar2003").items[:: options.every]
-    if options.memory:
-        return peak_memory(options.memory, [item.path for item in photographs])
-    # A child inherits its parent's peak, so these run before this process has grown.
-    for name in STAGES:
-        subprocess.run([sys.executable, *sys.argv, "--memory", name], check=True)
-
-    from peer import Peer, bgr
-
-    seconds: Counter[str] = Counter()
-    rivals: dict[str, Any] = {
-        "RapidOCR, defaults": Peer(tuned=False),
-        "RapidOCR, tuned": Peer(tuned=True),
-    }
-    for name in STAGES:
-        model = scenetext_torch.load(name)
-        time_stages(model, seconds)
-        rivals[name] = model.predict
-    for turn, item in enumerate([photographs[0], *photographs]):
-        if turn == 1:  # The first turn only warms up.
-            seconds.clear()
-        image = item.load().image
-        for name, run in rivals.items():
-            given = image if name in STAGES else bgr(image)
-            time.sleep(0.05)  # The last rival's threads spin for a while after their work.
-            start = time.perf_counter()
-            run(given)
-            seconds[name] += time.perf_counter() - start
-
-    print(f"{len(photographs)} photographs, one at a time, on {torch.get_num_threads()} threads")
-    for name in sorted(seconds):
-        peers = [peer for peer in rivals if peer not in STAGES and name in STAGES]
-        ratios = "".join(f"  {seconds[peer] / seconds[name]:.2f}× {peer}" for peer in peers)
-        print(f"{name:42}{1000 * seconds[name] / len(photographs):7.1f} ms{ratios}")
-    return None
+    print(f"{len(photographs)} photographs, {torch.get_num_threads()} threads")
+    for name in options.only:
+        print(parts[name].__doc__)
+        parts[name](photographs, options.data)
 
 
 if __name__ == "__main__":

@@ -183,7 +183,7 @@ def _from_pil(image: Image.Image, upright: bool) -> np.ndarray:
             if len(pixels[rows]) == len(pixels)
             else image.crop((0, rows.start, image.width, rows.stop))
         )
-        pixels[rows] = band if band.mode == mode else band.convert(mode)
+        pixels[rows] = np.asarray(band if band.mode == mode else band.convert(mode))
     return pixels
 
 

@@ -1,5 +1,6 @@
 import itertools
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import scenetext_torch
 from scenetext_torch.data.rendering.typefaces import BUNDLED
+from scenetext_torch.training import programs
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -38,6 +40,23 @@ def swt():
 
 
 @pytest.fixture(scope="session")
+def context():
+    return scenetext_torch.load("context_crf")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Calls `train` or `evaluate` with overrides, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(program, overrides):
+        monkeypatch.setattr(sys, "argv", [program, *overrides.split()])
+        getattr(programs, program)(str(Path(__file__).parents[1] / "configs"))
+
+    return call
+
+
+@pytest.fixture(scope="session")
 def extractor():
     return scenetext_torch.load("superpixel_crf")
 
@@ -48,7 +67,7 @@ def sign():
 
     def draw(words=(("FRESH", 40, 40), ("BREAD", 230, 40), ("DAKAR", 40, 140)), **options):
         size, font = options.get("size", (480, 240)), options.get("font", 52)
-        font = ImageFont.truetype(BUNDLED / "Karla-Bold.otf", font)
+        font = ImageFont.truetype(BUNDLED / options.get("face", "Karla-Bold.otf"), font)
         ink, boxes = Image.new("L", size), []
         for text, x, y in words:
             one = Image.new("L", size)

@@ -41,7 +41,7 @@ def test_a_folder_is_mirrored_and_a_bad_file_is_reported(photos, capsys, tmp_pat
     word = records[0]["lines"][0]["words"][0]
     assert list(word) == ["text", "confidence", "box", "quad", "characters"]
     assert "broken.jpg" in output.err
-    written = {p.relative_to(tmp_path / "out").as_posix() for p in (tmp_path / "out").rglob("*.*")}
+    written = {p.relative_to(tmp_path / "out").as_posix() for p in (tmp_path / "out").rglob("?*.*")}
     suffixes = (".json", ".overlay.jpg", ".mask.png")
     assert written == {
         stem + suffix for stem in ("a.png", "a.JPG", "día=1/b") for suffix in suffixes
@@ -75,6 +75,12 @@ def test_earlier_results_are_not_taken_for_inputs(photos, capsys):
     [
         ("extract photos/a.png --out photos", "overwrite the input"),
         ("detect photos --overlay", "--out"),
+        ("detect photos --resume", "--out"),
+        ("detect photos --grow 2", "--masks"),
+        ("detect photos --boxes photos", "no boxes for"),
+        ("detect photos --words nothing.txt", "nothing.txt"),
+        ("detect photos --characters ж", "cannot read ж"),
+        ("score --truth photos --found photos", "no labels"),
         ("detect photos --model superpixel_crf", "cannot detect"),
         ("detect photos --model nothing", "neither"),
         ("detect photos --device abacus", "device abacus"),
@@ -84,3 +90,64 @@ def test_earlier_results_are_not_taken_for_inputs(photos, capsys):
 def test_a_wrong_call_exits_with_2(photos, capsys, call, message):
     assert main(call.split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_resume_redoes_only_what_is_missing_or_stale(photos, sign, capsys, tmp_path):
+    def rewritten(*more):
+        files = {path: path.stat().st_mtime_ns for path in (tmp_path / "photos").rglob("*.json")}
+        call = ["detect", "photos", "--format", "jsonl", "--out", "photos", "--resume", *more]
+        assert main(call) == 0 and len(capsys.readouterr().out.splitlines()) == 3
+        now = (tmp_path / "photos").rglob("*.json")
+        return sorted(path.name for path in now if files.get(path) != path.stat().st_mtime_ns)
+
+    assert len(rewritten()) == 3
+    with (photos / ".scenetext-journal").open("a") as journal:
+        journal.write('\n["cut sho')
+    assert rewritten() == []
+    (photos / "a.png.json").unlink()
+    sign([("HOUSE", 40, 40)])[0].save(photos / "día=1/b.png")
+    assert rewritten() == ["a.png.json", "b.json"]
+    assert "HOUSE" in (photos / "día=1/b.json").read_text()
+    assert len(rewritten("--no-read")) == 3
+    (photos / "a.png.json").write_text("corrected by its user")
+    assert main(["detect", "photos", "--format", "jsonl", "--out", "photos", "--resume"]) == 2
+
+
+@pytest.mark.parametrize("form", ["jsonl", "icdar2013", "icdar2015"])
+def test_each_format_scores_against_the_truth_and_serves_as_boxes(tmp_path, sign, capsys, form):
+    image, boxes, _ = sign()
+    (tmp_path / "in").mkdir()
+    image.save(tmp_path / "in/照片 [1].png")
+    rows = [
+        f'{str(box)[1:-1]}, "{text}"'
+        for box, text in zip(boxes, ["FRESH", "BREAD", "X"], strict=True)
+    ]
+    (tmp_path / "in/gt_照片 [1].txt").write_text("\n".join(rows))
+    (tmp_path / "in/gt_lost.txt").write_text("1 1 9 9 a")
+    folder, out = str(tmp_path / "in"), str(tmp_path / "out")
+    assert main(["detect", folder, "--format", form, "--out", out]) == 0
+    capsys.readouterr()
+    assert main(["score", "--truth", folder, "--found", out, "--format", "json"]) == 0
+    output = capsys.readouterr()
+    figures = json.loads(output.out)
+    assert (figures["iou"]["precision"], figures["iou"]["recall"]) == (1, 3 / 4)
+    assert figures["end_to_end"]["recall"] == 2 / 4 and "lost" in output.err
+    assert main(["score", "--truth", out + "/..", "--found", out, "--protocol", "x"]) == 2
+    assert main(["detect", folder, "--boxes", out]) == 0
+    assert capsys.readouterr().out == "FRESH\nBREAD\nDAKAR\n"
+
+
+def test_word_masks_grow_and_stages_are_drawn(photos, capsys, tmp_path):
+    call = "detect photos/a.png --no-read --format jsonl --out out --masks words --explain"
+    assert main([*call.split(), "--grow", "5"]) == 0
+    left, top, _, bottom = json.loads(capsys.readouterr().out)["lines"][0]["words"][0]["box"]
+    column = np.array(Image.open(tmp_path / "out/a.mask.png"))[:120, left + 20]
+    assert np.flatnonzero(column).tolist() == list(range(top - 5, bottom + 5))
+    assert Image.open(tmp_path / "out/a.explain.jpg").width > 2000
+
+
+def test_a_pdf_in_a_folder_is_not_passed_over(photos, sign, capsys):
+    sign()[0].save(photos / "scan.pdf")
+    assert main(["detect", "photos", "--characters", "0123456789"]) == 1
+    output = capsys.readouterr()
+    assert "save each page" in output.err and "FRESH" not in output.out

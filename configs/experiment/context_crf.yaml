@@ -10,7 +10,7 @@ model:
       steps: 24000
     reader:
       steps: 15000
-    epochs: 6
+    epochs: 5
     fixed_network_epochs: 1
     steps_per_epoch: 360
     batch_size: 6

@@ -7,5 +7,5 @@ defaults:
 model:
   training:
     reader: {steps: 0}
-    epochs: 3
-    fixed_network_epochs: 3
+    epochs: 2
+    fixed_network_epochs: 2

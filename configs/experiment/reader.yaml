@@ -17,7 +17,7 @@ model:
   training:
     epochs: 0
     reader:
-      steps: 1600
+      steps: 1200
       learning_rate: 0.003
     scenes:
       fonts: ${fonts}

@@ -9,8 +9,9 @@ from scenetext_torch.detection.drafts import Draft
 from scenetext_torch.geometry import Box, Quad
 from scenetext_torch.results.scene import Character, Line, Word
 
-MARGIN = 0.02
-"""People draw a word's box about this share of its height outside the strokes (ICDAR 2003)."""
+MARGIN, MARGIN_SHARE = 2.5, 0.15
+"""People draw a word's box about this many pixels outside its strokes, whatever its size; around
+small text, no more than this share of its height (on the validation photographs of four sets)."""
 _LEVEL = 1.12
 """A rectangle is left level unless that makes it this many times as large."""
 _DIRECTION_PRIOR = 3.0
@@ -71,7 +72,9 @@ def _side_by_side(first: Box, second: Box) -> bool:
     return apart < min(first[3] - first[1], second[3] - second[1])
 
 
-def enclose(quads: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def enclose(
+    quads: np.ndarray, direction: np.ndarray, share: float = MARGIN_SHARE
+) -> tuple[np.ndarray, np.ndarray]:
     """The upright box around some characters, and the rectangle along them, each with a margin."""
     points, along = quads.reshape(-1, 2) @ [1, 1j], direction @ [1, 1j]
     along = along / abs(along) if along else 1
@@ -79,7 +82,7 @@ def enclose(quads: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.nd
         along = _fitted(points / along) * along
     upright = 1j ** round(np.angle(along) / (np.pi / 2))
     (low, high), (level_low, level_high) = _extent(points / along), _extent(points / upright)
-    margin = MARGIN * (high - low).imag * (1 + 1j)
+    margin = min(MARGIN, share * (high - low).imag) * (1 + 1j)
     if _area(level_high - level_low) <= _LEVEL * _area(high - low):
         along, low, high = upright, level_low, level_high
     low, high = low - margin, high + margin

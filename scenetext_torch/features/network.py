@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_Pair = int | tuple[int, int]
+from scenetext_torch.features.convolution import Convolution
 
 TYPICAL_HEIGHT = 24.0
 SMALL_TEXT = 10.0
@@ -40,35 +39,6 @@ class Evidence:
         return Evidence(*map(torch.cat, columns))
 
 
-class Convolution(nn.Sequential):
-    """Convolution, batch norm and ReLU."""
-
-    def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        stride: _Pair = 1,
-        kernel: _Pair = 3,
-        padding: _Pair = 1,
-        dilation: _Pair = 1,
-    ) -> None:
-        convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
-        super().__init__(convolution, nn.BatchNorm2d(outputs))
-
-    def forward(self, input: Tensor) -> Tensor:
-        convolution: Any = self[0]
-        norm: Any = self[1]
-        if norm.training and input[:, 0].numel() > 1:
-            return norm(convolution(input)).relu_()
-        # With fixed statistics the norm folds into the weights, which saves a pass over the maps.
-        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        weight = convolution.weight * gain[:, None, None, None]
-        bias = norm.bias - norm.running_mean * gain
-        return functional.conv2d(
-            input, weight, bias, convolution.stride, convolution.padding, convolution.dilation
-        ).relu_()
-
-
 class ContextNetwork(nn.Module):
     """`widths` are the channels at strides 2, 4, 8 and so on, and `depths` the extra layers."""
 
@@ -90,20 +60,28 @@ class ContextNetwork(nn.Module):
         assert self.fine_head.bias is not None
         nn.init.constant_(self.fine_head.bias, -3)  # Little of a picture is text.
 
+    def padded(self, images: Tensor, height: int, width: int) -> Tensor:
+        """B×C×H×W images, whose last pixels repeat to fill whole strides of at least this size."""
+        below, beside = (side + -side % self.stride for side in (height, width))
+        rows = images.permute(0, 2, 3, 1)
+        for axis, side in ((2, beside), (1, below)):
+            if more := side - rows.shape[axis]:
+                edge = rows.narrow(axis, -1, 1).repeat_interleave(more, axis)
+                rows = torch.cat([rows, edge], axis)
+        return rows.permute(0, 3, 1, 2)
+
     def forward(self, images: Tensor) -> Evidence:
         """From B×3×H×W floats, 0 to 1."""
-        height, width = images.shape[2:]
-        padding = (0, -width % self.stride, 0, -height % self.stride)
-        if any(padding):
-            images = functional.pad(images, padding, mode="replicate")
-        levels = [self.stem((4 * images - 2).contiguous(memory_format=torch.channels_last))]
+        images = self.padded(images, *images.shape[2:])
+        levels = [self.stem((4 * images).sub_(2).contiguous(memory_format=torch.channels_last))]
         for stage in self.down:
             levels.append(stage(levels[-1]))
         for level in reversed(range(len(self.up))):
             coarse = functional.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2)
             levels[level] = self.up[level](coarse.add_(levels[level]))
         fine = self.fine_head(levels[0])
-        strokes = functional.pixel_shuffle(fine[:, :4], 2)
+        rows = fine.permute(0, 2, 3, 1)[..., :4].unflatten(3, (2, 2))
+        strokes = rows.transpose(2, 3).reshape(len(images), 1, *images.shape[2:])
         # The direction is read off three features as they are. A learned head shrinks to nothing
         # before the features can tell the sine, and then passes them no gradient.
         upright, falling, rising = levels[1][:, :3].split(1, 1)

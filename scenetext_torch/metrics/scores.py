@@ -60,5 +60,5 @@ class PixelScore(Metric):
 def pixel_figures(found: np.ndarray, truth: np.ndarray) -> Tensor:
     """Precision, recall and F of one boolean mask against a true mask."""
     found, text = found & (truth != IGNORED), truth == TEXT
-    counts = (np.count_nonzero(mask) for mask in (found & text, found, found & text, text))
+    counts = (int(np.count_nonzero(mask)) for mask in (found & text, found, found & text, text))
     return torch.tensor(list(Tally(*counts).figures().values()), dtype=torch.float64)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain, compress, groupby
 from typing import Self
 
@@ -29,6 +30,7 @@ from scenetext_torch.detection.learned import LearnedCandidates, LearnedTerms
 from scenetext_torch.detection.linking import Linked, LinkedVerdict, link
 from scenetext_torch.detection.potentials import CharacterPotentials
 from scenetext_torch.extraction.potentials import SuperpixelPotentials
+from scenetext_torch.features.convolution import padded_size
 from scenetext_torch.features.network import TYPICAL_HEIGHT, ContextNetwork, Evidence
 from scenetext_torch.features.strip import Strip
 from scenetext_torch.images import resize, to_host_bytes, to_unit
@@ -43,11 +45,15 @@ from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.scales import LOW_WORD, Scales, is_main
 from scenetext_torch.regions.views import View, Views
 
+_open_vocabulary = cache(Vocabulary)
 _PART_PIXELS = {"cpu": 2e6}
 _NEUTRAL = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
 _CROP_BORDER = 8
+_SMALL_VIEW = 150_000
+"""Views with fewer pixels come in all shapes, so they are padded to a few."""
+_READING_MARGIN = 0.03
 _SMALL_TEXT_LOGIT = -1.5
 """Low, because a needless second look costs only time."""
 
@@ -131,15 +137,14 @@ class ContextCrf(Detector, Extractor):
 
     def infer(self, batch: Sequence[Prepared], threshold: float | None = None) -> LinkedVerdict:
         """Only the candidates and cores of each part are kept, so any image fits in memory."""
-        found, cores = [], []
+        found = []
+        cores: list[Cores] = []
         for search in self.search(batch, _PART_PIXELS.get(self.device.type, 40e6)):
             earlier = sum(len(part.logits) for part in cores)
             candidates = search.pool.candidates
             found.append(replace(candidates, view=candidates.view + earlier))
             cores.append(search.cores)
-        candidates = found[0]
-        if len(found) > 1:
-            candidates = LearnedCandidates.join(found)
+        candidates = LearnedCandidates.join(found)
         return self.judge(candidates[without_twins(candidates)], Cores.join(cores), len(batch))
 
     def search(
@@ -203,14 +208,17 @@ class ContextCrf(Detector, Extractor):
         lines = [list(line) for _, line in groupby(hopeful, lambda draft: draft.line)]
         images = [to_host_bytes(item.image) for item in batch]
         places = [
-            [Place(images[d.image], enclose(d.ink, d.direction)[1]) for d in line] for line in lines
+            [Place(images[d.image], enclose(d.ink, d.direction, _READING_MARGIN)[1]) for d in line]
+            for line in lines
         ]
         readings = self.read(places, request)
         pairs = zip(chain(*lines), chain(*readings), strict=True)
         return [part for draft, reading in pairs for part in draft.read_as(reading)]
 
     def read(self, lines: Sequence[Sequence[Place]], request: Request) -> list[list[Reading]]:
-        return read_lines(self.reader, lines, request.vocabulary or self.vocabulary(None, None))
+        return read_lines(
+            self.reader, lines, request.vocabulary or _open_vocabulary(self.settings.alphabet)
+        )
 
     def vocabulary(self, characters: str | None, words: Iterable[str] | None) -> Vocabulary:
         return Vocabulary(self.settings.alphabet, characters, words)
@@ -238,15 +246,19 @@ class ContextCrf(Detector, Extractor):
         return self.potentials.named_weights() | self.superpixel_potentials.named_weights()
 
     def _look(self, views: Sequence[View]) -> dict[View, Evidence]:
-        """Views of one size share a pass, which on a processor only pays while they are small."""
+        """Views of one padded size share a pass, except on a processor without gradients."""
         passes = defaultdict(list)
         for view in views:
-            alone = self.device.type == "cpu" and view.picture[0].numel() > 300 * 300
-            passes[view if alone else view.picture.shape].append(view)
+            size = tuple(view.picture.shape[1:])
+            if view.pixels < _SMALL_VIEW:
+                size = tuple(padded_size(side, self.network.stride) for side in size)
+            alone = self.device.type == "cpu" and not torch.is_grad_enabled()
+            passes[view if alone else None, size].append(view)
         seen: dict[View, Evidence] = {}
-        for group in passes.values():
-            rows = torch.stack([view.picture.permute(1, 2, 0) for view in group]).to(self.device)
-            evidence = self.network(to_unit(rows).permute(0, 3, 1, 2))
+        for (_, size), group in passes.items():
+            pictures = [self.network.padded(view.picture[None], *size) for view in group]
+            batch = pictures[0] if len(group) == 1 else torch.cat(pictures)
+            evidence = self.network(to_unit(batch.to(self.device)))
             seen |= dict(zip(group, evidence.unbind(), strict=True))
         return seen
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.geometry import crop_window, near_quad
 from scenetext_torch.images import ImageLike, read_image, to_host_bytes
 from scenetext_torch.models.extractor import Extractor
-from scenetext_torch.models.feeding import feed
+from scenetext_torch.models.feeding import Job, run_jobs
 from scenetext_torch.models.model import Model, as_images
 from scenetext_torch.recognition.reading import Place, Reading
 from scenetext_torch.recognition.spelling import Vocabulary
@@ -171,8 +171,8 @@ class Detector(Model):
             raise InputError("a word list or a set of characters has no effect without reading")
         needs_reader = guided or (read and boxes is not None)
         vocabulary = self.vocabulary(characters, words) if needs_reader else None
-        jobs = self._jobs(as_images(images), boxes)
-        return self._scenes(jobs, Request(threshold, read, vocabulary), masks, batch_size)
+        work = partial(self._scenes, Request(threshold, read, vocabulary), masks)
+        return run_jobs(self._jobs(as_images(images), boxes), work, batch_size, self.device)
 
     def detect(
         self, batch: Sequence[Prepared], request: Request | None = None
@@ -195,36 +195,32 @@ class Detector(Model):
 
     def _jobs(
         self, images: Iterable[ImageLike], boxes: Iterable[ArrayLike] | None
-    ) -> Iterator[tuple[ImageLike, "partial[Prepared]"]]:
+    ) -> Iterator[Job[Prepared]]:
         if boxes is None:
-            yield from ((image, partial(self.prepare)) for image in images)
+            yield from (Job.of(image, self.prepare) for image in images)
             return
         remaining, mismatch = iter(boxes), "boxes needs one list of boxes for each image"
         for image in images:
             if (own := next(remaining, None)) is None:
                 raise InputError(mismatch)
-            yield image, partial(Prepared, given=given_quads(own))
+            yield Job.of(image, partial(Prepared, given=given_quads(own)))
         if next(remaining, None) is not None:
             raise InputError(mismatch)
 
     def _scenes(
-        self,
-        jobs: Iterable[tuple[ImageLike, "partial[Prepared]"]],
-        request: Request,
-        masks: bool,
-        batch_size: int,
-    ) -> Iterator[Scene]:
-        for batch in feed(jobs, batch_size):
-            found = iter(self.detect([p for _, p in batch if isinstance(p, Prepared)], request))
-            for path, item in batch:
-                if isinstance(item, InputError):
-                    yield Scene(path, 0, 0, error=str(item))
-                    continue
-                lines = next(found)
-                mask = self._strokes(item.image, lines) if masks else None
-                shown = item.image if path is None else os.path.abspath(path)
-                yield Scene(path, item.size[1], item.size[0], lines, mask, source=shown)
-            del batch, item  # A large image goes before the next is decoded.
+        self, request: Request, masks: bool, batch: list[tuple[str | None, Prepared | InputError]]
+    ) -> list[Scene]:
+        found = iter(self.detect([p for _, p in batch if isinstance(p, Prepared)], request))
+        scenes = []
+        for path, item in batch:
+            if isinstance(item, InputError):
+                scenes.append(Scene(path, 0, 0, error=str(item)))
+                continue
+            lines = next(found)
+            mask = self._strokes(item.image, lines) if masks else None
+            shown = item.image if path is None else os.path.abspath(path)
+            scenes.append(Scene(path, item.size[1], item.size[0], lines, mask, source=shown))
+        return scenes
 
     def _read_given(self, batch: Sequence[Prepared], request: Request) -> list[tuple[Line, ...]]:
         given = [item.given for item in batch if item.given is not None]
@@ -232,7 +228,8 @@ class Detector(Model):
         places = [
             [Place(i, quad)] for i, quads in zip(images, given, strict=True) for quad in quads
         ]
-        readings = iter(self.read(places, request) if request.read else [[None]] * len(places))
+        unread: list[Any] = [[None]] * len(places)
+        readings = iter(self.read(places, request) if request.read else unread)
         return [
             tuple(given_line(quad, next(readings)[0], item.size) for quad in quads)
             for item, quads in zip(batch, given, strict=True)

@@ -1,58 +1,118 @@
-"""Decodes and prepares the next images while a model works on the last."""
+"""Keeps the processor busy: images are decoded ahead, and batches run side by side."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from functools import cache
+from itertools import chain, islice
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import ImageLike, count_pixels, read_image
 
 Ready = TypeVar("Ready")
-_HELD_PIXELS = 100e6
+Done = TypeVar("Done")
+_HELD_PIXELS = 60e6
 """Of all images that are decoded at one time, unless a single one has more."""
+_LANES = 2
+"""While one lane is in Python, the other has the processor. More would wait for the GIL."""
 
 
-def feed(
-    jobs: Iterable[tuple[ImageLike, Callable[[Tensor], Ready]]], batch_size: int
-) -> Iterator[list[tuple[str | None, Ready | InputError]]]:
-    """Batches of prepared images, or of their errors, each after its file's path if it has one."""
-    waiting: deque[tuple[str | None, int, Future[Ready | InputError]]] = deque()
+class Job(NamedTuple, Generic[Ready]):
+    path: str | None
+    source: str | Tensor | InputError
+    pixels: int
+    prepare: Callable[[Tensor], Ready]
 
-    def take() -> list[tuple[str | None, Ready | InputError]]:
-        taken = [waiting.popleft() for _ in range(min(batch_size, len(waiting)))]
-        return [(path, future.result()) for path, _, future in taken]
+    @classmethod
+    def of(cls, source: ImageLike, prepare: Callable[[Tensor], Ready]) -> "Job[Ready]":
+        """Pixels in memory are copied now, for the caller may fill them anew for the next."""
+        if isinstance(source, str | os.PathLike):
+            return cls(path := os.fspath(source), path, count_pixels(path), prepare)
+        image = _read(source)
+        return cls(
+            None, image, 0 if isinstance(image, InputError) else count_pixels(image), prepare
+        )
 
-    with ThreadPoolExecutor(min(batch_size, torch.get_num_threads())) as workers:
-        for source, prepare in jobs:
-            path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-            # Pixels in memory are copied now, for the caller may fill them anew for the next.
-            opened = source if path is not None else _attempt(read_image, source)
-            pixels = 0 if isinstance(opened, InputError) else count_pixels(opened)
-            while waiting and pixels + sum(held for _, held, _ in waiting) > _HELD_PIXELS:
-                yield take()
-            waiting.append((path, pixels, workers.submit(_prepare, opened, prepare)))
-            del opened
-            # Only files are worth working ahead on, and a camera's frames must not wait.
-            if len(waiting) >= batch_size * (1 if path is None else 2):
-                yield take()
-        while waiting:
-            yield take()
+    def ready(self) -> tuple[str | None, Ready | InputError]:
+        image = _read(self.source) if isinstance(self.source, str) else self.source
+        return self.path, image if isinstance(image, InputError) else self.prepare(image)
 
 
-def _prepare(
-    source: ImageLike | InputError, prepare: Callable[[Tensor], Ready]
-) -> Ready | InputError:
-    image = _attempt(read_image, source) if isinstance(source, str | os.PathLike) else source
-    return image if isinstance(image, InputError) else prepare(image)  # type: ignore[arg-type]
+def run_jobs(
+    jobs: Iterable[Job[Ready]],
+    work: Callable[[list[tuple[str | None, Ready | InputError]]], list[Done]],
+    batch_size: int,
+    device: torch.device,
+) -> Iterator[Done]:
+    """`work` on batches of prepared images or their errors, each after its path. In order."""
+    threads = torch.get_num_threads()
+    groups = _groups(jobs, batch_size)
+    first = list(islice(groups, 2)) if batch_size > 1 and threads > 1 else []
+    if sum(map(len, first)) < 2:
+        for group in chain(first, groups):
+            yield from work([job.ready() for job in group])
+        return
+    if len(first) == 1:
+        first = [first[0][: len(first[0]) // 2], first[0][len(first[0]) // 2 :]]
 
+    # On a GPU the host's threads are all for decoding. On a processor the lanes have them.
+    decoders = ThreadPoolExecutor(threads, initializer=_limit_threads, initargs=(1,))
+    spread = map if device.type == "cpu" else decoders.map
 
-def _attempt(read: Callable[[ImageLike], Tensor], source: ImageLike) -> Tensor | InputError:
+    def lane(group: list[Job[Ready]]) -> list[Done]:
+        return work(list(spread(Job.ready, group)))
+
+    running: deque[tuple[int, Future[list[Done]]]] = deque()
+    lanes = ThreadPoolExecutor(_LANES, initializer=_limit_threads, initargs=(threads // _LANES,))
     try:
-        return read(source)
+        for group in chain(first, groups):
+            pixels = sum(job.pixels for job in group)
+            while len(running) > _LANES or (
+                running and pixels + sum(held for held, _ in running) > _HELD_PIXELS
+            ):
+                yield from running.popleft()[1].result()
+            running.append((pixels, lanes.submit(lane, group)))
+        while running:
+            yield from running.popleft()[1].result()
+    finally:
+        lanes.shutdown(cancel_futures=True)
+        decoders.shutdown()
+
+
+def _groups(jobs: Iterable[Job[Ready]], batch_size: int) -> Iterator[list[Job[Ready]]]:
+    """Each is given as soon as it is full, for a camera's frames must not wait."""
+    group: list[Job[Ready]] = []
+    for job in jobs:
+        if group and job.pixels + sum(each.pixels for each in group) > _HELD_PIXELS / _LANES:
+            yield group
+            group = []
+        group.append(job)
+        if len(group) == batch_size:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _read(source: ImageLike) -> Tensor | InputError:
+    try:
+        return read_image(source)
     except InputError as error:
         return error
+
+
+def _limit_threads(count: int) -> None:
+    """For this thread alone. `torch.set_num_threads` would change them for the whole program."""
+    torch.get_num_threads()  # A thread's first call into torch sets its count anew.
+    _openmp().limit(limits=count)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")

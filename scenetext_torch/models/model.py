@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from scenetext_torch.errors import InputError
+from scenetext_torch.features.convolution import fixed_weights
 from scenetext_torch.images import ImageLike
 
 
@@ -40,7 +41,7 @@ class Model(nn.Module):
     @contextmanager
     def predicting(self) -> Iterator[None]:
         """No gradients, and full precision even inside a caller's autocast."""
-        with torch.no_grad(), self.full_precision():
+        with fixed_weights(), self.full_precision():
             yield
 
     def full_precision(self) -> AbstractContextManager[Any]:

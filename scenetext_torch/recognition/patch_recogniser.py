@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from scenetext_torch.features.network import Convolution
+from scenetext_torch.features.convolution import Convolution, padded_size
 from scenetext_torch.features.patches import Frames, mask_patches, sample_patches
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.regions import Regions
 
-_MOST_PATCHES = 2048
+_CACHED_PATCHES, _MOST_PATCHES = 64, 8192
+"""In one pass: about what stays in a processor's cache, and what bounds the memory elsewhere."""
 PATCH_SIZE = 32
 GLYPHS = string.digits + string.ascii_letters + ".,:!?-/&'()£$€%@"
 """Naming these teaches the recogniser what characters look like. The reader does the spelling."""
@@ -50,7 +52,14 @@ class PatchRecogniser(nn.Module):
         self.head = nn.Linear(128, 2 * len(GLYPHS) + 2)
 
     def forward(self, patches: Tensor) -> Recognition:
-        parts = patches.contiguous(memory_format=torch.channels_last).split(_MOST_PATCHES)
-        features = torch.cat([self.summary(self.body(part)) for part in parts])
-        logits = self.head(features.flatten(1))
+        cached = patches.is_cpu and not self.training
+        parts = patches.split(_CACHED_PATCHES if cached else _MOST_PATCHES)
+        logits = self.head(torch.cat([self._features(part) for part in parts]))
         return Recognition(logits[:, 2:].unflatten(1, (2, -1)), logits[:, 0], logits[:, 1])
+
+    def _features(self, patches: Tensor) -> Tensor:
+        count = len(patches)
+        if count and not self.training:
+            patches = functional.pad(patches, (0,) * 7 + (padded_size(count, 8) - count,))
+        features = self.summary(self.body(patches.contiguous(memory_format=torch.channels_last)))
+        return features.flatten(1)[:count]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from scenetext_torch.features.network import Convolution
+from scenetext_torch.features.convolution import Convolution
 from scenetext_torch.recognition.word_strip import COLUMN, WordStrip
 
 WESTERN = (

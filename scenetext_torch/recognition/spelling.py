@@ -19,7 +19,7 @@ _SHORTLIST = 12
 _QUIET, _ABSENT = 0.9, 0.6
 """A frame with more chance of a blank has no say, and a character with more is left out."""
 _SAME_PLACE = 0.25
-"""Frames whose boxes' centres are closer than this share of their two widths are of one character."""
+"""Frames whose boxes' centres are nearer than this share of both widths see one character."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,8 @@ class Vocabulary:
             moves.append(ways.argmax(0))
             best[2:] = ways.max(0) + frame
         state = scores.shape[1] - 1 - int(best[-2] > best[-1])
-        total, peaks = float(best[state + 2]), {}
+        total = float(best[state + 2])
+        peaks: dict[int, tuple[float, int]] = {}
         for index in reversed(range(len(scores))):
             if state % 2:
                 peaks[state] = max(peaks.get(state, (-np.inf, 0)), (scores[index, state], index))

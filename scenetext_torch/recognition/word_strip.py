@@ -60,7 +60,7 @@ class WordStrip:
     def of(cls, words: Sequence[UprightWord]) -> "WordStrip":
         starts = np.cumsum([0, *(word.columns + _GAP for word in words)])
         # Convolutions are set up anew for each width, so strips come in few widths.
-        step = max(16, 2 ** (int(starts[-1]).bit_length() - 5))
+        step = max(32, 2 ** (int(starts[-1]).bit_length() - 4))
         columns = -(-starts[-1] // step) * step
         pixels = np.zeros((HEIGHT, columns * COLUMN, 3), np.float32)
         owner = np.full(columns, len(words))

@@ -57,7 +57,7 @@ class Lessons(Dataset[list[Lesson]]):
         clutter = _clutter(chance, scene, 0.15)
         scene = replace(scene, truth=Truth(whole))
         indices = chance.sample(range(len(whole)), min(_WORDS_PER_DRAW, len(whole)))
-        lessons = (_lesson(chance, scene, k) for k in indices)
+        lessons = [_lesson(chance, scene, k) for k in indices]
         return [lesson for lesson in lessons if _shows(lesson.crop)] + clutter
 
     @cached_property

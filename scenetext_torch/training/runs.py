@@ -36,7 +36,7 @@ TASKS: dict[str, type[Task]] = {
 
 def run_training(config: dict[str, Any], folder: Path, potentials: Potentials = None) -> None:
     """Under DDP every process runs this, and only the first writes or prints."""
-    resume, leading = config["resume"], rank_zero_only.rank == 0
+    resume, leading = config["resume"], vars(rank_zero_only)["rank"] == 0
     resumed_here = resume and Path(resume).resolve().parent == folder.resolve()
     earlier = [path for name in ("last", "best") if (path := folder / f"{name}.ckpt").exists()]
     if earlier and not resumed_here:
@@ -46,7 +46,7 @@ def run_training(config: dict[str, Any], folder: Path, potentials: Potentials = 
         )
     if config["model"]["name"] not in TASKS:
         raise InputError(f"there is no model {config['model']['name']!r}")
-    task = _task(config, potentials)
+    task = make_task(config, potentials)
     held_back = task.data.part("validation")
     task.trainer = trainer = _trainer(config, folder)
     if leading:
@@ -101,7 +101,7 @@ def run_evaluation(config: dict[str, Any], folder: Path, potentials: Potentials 
     print(f"Wrote metrics.json, images.csv and report.html to {folder}")
 
 
-def _task(config: dict[str, Any], potentials: Potentials) -> Task:
+def make_task(config: dict[str, Any], potentials: Potentials = None) -> Task:
     """With the weights of the checkpoint that the config starts from, if it names one."""
     wanted, start, other = config["model"], config["resume"] or config["init"], None
     if start:

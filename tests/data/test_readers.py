@@ -69,7 +69,7 @@ def test_icdar2013_masks_and_unpaired_files(tmp_path):
     assert truth.mask[1].tolist() == [0, 1, 0, 0, 0, 0, 2, 2]
     assert truth.words[0].characters.tolist() == [[[1, 1], [2, 1], [2, 3], [1, 3]]]
     Image.fromarray(picture).save(tmp_path / "8.png")
-    with pytest.raises(InputError, match=r"no gt_NAME\.txt.*8\.png"):
+    with pytest.raises(InputError, match=r"no labels.*8\.png"):
         DATA_SETS["icdar2013"].test(tmp_path)
 
 

@@ -13,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.decisions import Verdict
+from scenetext_torch.detection.drafts import drafts_of
 from scenetext_torch.detection.graph import InfluenceField, without_twins
 from scenetext_torch.detection.grouping import (
     Grouping,
@@ -138,10 +139,12 @@ def test_recovery_is_gated_naive_bayes_within_the_field():
 def test_words_get_their_quads_and_lines_their_order():
     found = candidates([[100, 60], [100, 80], [100, 100], [20, 10]], [10, 50], math.pi / 2)
     grouping = Grouping(np.arange(4), np.array([0, 0, 0, 1]), np.array([0, 0, 1, 2]))
-    (lines,) = assemble(found, np.array([0.2, 0.4, 1, 1]), grouping, "abcd", [(200, 200)])
+    (lines,) = assemble(
+        drafts_of(found, np.array([0.2, 0.4, 1, 1]), grouping, "abcd"), [(200, 200)]
+    )
     assert [line.text for line in lines] == ["d", "ab c"]
     word = lines[1].words[0]
     assert word.confidence == pytest.approx(0.3)
     assert np.array(word.quad) == pytest.approx(
-        np.array([[126, 54], [126, 86], [74, 86], [74, 54]]), abs=1
+        np.array([[127.5, 52.5], [127.5, 87.5], [72.5, 87.5], [72.5, 52.5]]), abs=0.5
     )

@@ -1,8 +1,13 @@
+import copy
+import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
+from torchvision.transforms.functional import to_tensor
 
 from scenetext_torch import InputError, load
 from scenetext_torch.models.checkpoint import MODELS, SHIPPED, build, save
@@ -45,3 +50,41 @@ def test_each_bad_file_gets_its_message(tmp_path):
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=r"round|damping"):
         build("swt_crf", settings)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_is_an_ordinary_submodule(tmp_path, sign, name):
+    batch = to_tensor(sign([("HOUSE", 8, 0)], size=(190, 64))[0])[None]
+    owner = torch.nn.Sequential(load(name)).requires_grad_(False)
+    expected = owner(batch).text_map
+    assert expected.max() > 0.5
+    torch.save(owner, tmp_path / "whole.pt")
+    rebuilt = torch.nn.Sequential(build(name, owner[0].plain_settings()))
+    rebuilt.load_state_dict(owner.state_dict())
+    pickled = torch.load(tmp_path / "whole.pt", weights_only=False)
+    for twin in (pickled, rebuilt, copy.deepcopy(owner).train(), copy.deepcopy(owner).double()):
+        pixels = batch.to(next(twin.parameters()).dtype).clone().requires_grad_()
+        with torch.autocast("cpu"):
+            text_map = twin(pixels).text_map
+        assert (text_map - expected).abs().mean() < 2e-3
+        assert torch.autograd.grad(text_map.sum(), pixels)[0].any()
+
+
+def test_loading_leaves_the_random_numbers_alone():
+    state = torch.get_rng_state()
+    load()
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_checkpoint_of_format_1_gives_what_it_gave():
+    kept = Path(__file__).parent / "format_1"
+    mask = load(kept / "superpixel_crf.pt").extract(kept / "crop.png")[0]
+    assert (mask == np.array(Image.open(kept / "mask.png"))).mean() > 0.999
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_format_1_keeps_its_settings_and_tensors(name):
+    """Files of the other models are too large to keep, so their layout stands in for them."""
+    kept = json.loads((Path(__file__).parent / "format_1/layouts.json").read_text("utf-8"))[name]
+    shapes = {key: list(v.shape) for key, v in build(name, kept["settings"]).state_dict().items()}
+    assert shapes == kept["shapes"]

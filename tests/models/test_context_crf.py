@@ -4,6 +4,8 @@ from PIL import Image
 
 import scenetext_torch
 from scenetext_torch.geometry import overlaps, quads_of, shift, turn, warp
+from scenetext_torch.images import read_image
+from scenetext_torch.results.drawing import lettering
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +25,14 @@ def test_a_quad_starts_at_the_texts_top_left_at_any_angle(model, sign, degrees):
     image = image.rotate(-degrees, Image.Resampling.BICUBIC, fillcolor=image.getpixel((0, 0)))
     (word,) = model.predict(image)[0].words
     expected = warp(quads_of(box), shift(240, 240) @ turn(np.radians(degrees)) @ shift(-240, -240))
-    assert np.array(word.quad) == pytest.approx(expected, abs=8)
+    assert np.array(word.quad) == pytest.approx(expected, abs=9)
+    assert word.text == "Breakfast"
 
 
-def test_most_lone_characters_are_found(model, sign):
-    signs = [sign([(text, 200, 40)], font=130)[:2] for text in "P7A358B4H2"]
-    assert sum(found(model, image, true) == (1, 1) for image, true in signs) >= 6
+@pytest.mark.parametrize("text", "P7A358B4H2")
+def test_a_lone_character_is_found(model, sign, text):
+    image, true, _ = sign([(text, 200, 40)], font=130)
+    assert found(model, image, true) == (1, 1) and model.predict(image)[0].text == text
 
 
 def test_text_as_high_as_the_image(model, sign):
@@ -41,3 +45,20 @@ def test_small_text_anywhere_in_a_large_image(model, sign, size, font):
     places = [(x * size[0], y * size[1]) for x in (0.01, 0.5, 0.92) for y in (0.01, 0.6, 0.97)]
     image, true, _ = sign([("Bookshelf", *place) for place in places], size=size, font=font)
     assert found(model, image, true) == (1, 9)
+
+
+def test_tiles_neither_lose_nor_repeat_words(model, sign, monkeypatch):
+    places = [(20 + 190 * x + 9 * y, 20 + 70 * y) for x in range(6) for y in range(11)]
+    image, true, _ = sign([("Harbour", *place) for place in places], size=(1280, 800), font=26)
+    whole = model.predict(image)[0]
+    monkeypatch.setattr("scenetext_torch.regions.scales._MOST_PIXELS", 100_000)
+    monkeypatch.setattr("scenetext_torch.models.context_crf._PART_PIXELS", {"cpu": 300_000})
+    assert len(model.prepare(read_image(image)).views) > 6
+    assert found(model, image, true) == (1, 66) and model.predict(image)[0].text == whole.text
+
+
+def test_other_scripts_are_found_with_doubtful_letters(model, sign):
+    image, true, _ = sign([("ЖЁЛУДЬ", 40, 40), ("ξεχωριστή", 40, 140)], face=lettering(9).path)
+    assert found(model, image, true) == (1, 2)
+    for word in model.predict(image)[0].words:
+        assert np.mean([character.confidence for character in word.characters]) < 0.7

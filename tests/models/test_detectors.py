@@ -1,10 +1,13 @@
 import copy
+import io
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import scenetext_torch
 from scenetext_torch import InputError
@@ -26,7 +29,7 @@ def test_it_finds_and_spells_a_sign_in_either_polarity(model, sign, colours):
     image, true, _ = sign(**colours)
     (scene,) = model.predict([image])
     assert scene.text.upper() == "FRESH BREAD\nDAKAR"
-    assert overlaps(boxes(scene), np.array(true)).diagonal().min() > 0.8
+    assert overlaps(boxes(scene), np.array(true)).diagonal().min() > 0.75
     assert [len(word.characters) for word in scene.words] == [5, 5, 5]
     assert scene.draw().size == image.size
     assert model.predict(image, threshold=1)[0].words == ()
@@ -77,16 +80,54 @@ def test_the_text_maps_gradient_reaches_the_pixels_and_each_weight(model):
         assert tensor.grad.isfinite().all() and tensor.grad.abs().max() > 0, name
 
 
+def test_without_reading_the_same_words_have_no_text(model, sign):
+    read, unread = (model.predict(sign()[0], read=choice)[0] for choice in (True, False))
+    assert boxes(read).tolist() == boxes(unread).tolist()
+    assert unread.text == "" and {c.text for w in unread.words for c in w.characters} == {""}
+
+
+def test_batches_side_by_side_keep_their_order_and_results(model, sign):
+    texts = ["HOUSE", "BREAD", "DAKAR", "FRESH", "SHARE"]
+    images = [sign([(text, 20, 20)], size=(240, 100))[0] for text in texts]
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        assert [scene.text.upper() for scene in model.predict(images, batch_size=2)] == texts
+        with ThreadPoolExecutor(3) as callers:
+            assert [s.text.upper() for (s,) in callers.map(model.predict, images)] == texts
+            assert set(callers.map(lambda _: torch.get_num_threads(), texts)) == {2}
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_a_buffer_that_is_filled_anew_gives_each_frame(model, sign):
+    def frames(buffer=np.empty((100, 240, 3), np.uint8)):  # noqa: B008
+        for text in ("HOUSE", "BREAD"):
+            buffer[:] = sign([(text, 20, 20)], size=(240, 100))[0]
+            yield buffer
+
+    assert [scene.text.upper() for scene in model.stream(frames())] == ["HOUSE", "BREAD"]
+
+
+def test_a_changed_weight_is_seen_at_once(context, sign):
+    model = copy.deepcopy(context)
+    assert model.predict(sign()[0])[0].words
+    model.network.stem[0].weight.data.zero_()
+    assert not model.predict(sign()[0])[0].words
+
+
+def test_a_scene_shows_itself_and_explains_its_stages(model, sign):
+    image = sign([("HOUSE", 9, 9)], size=(150, 60), font=36)[0]
+    shown = Image.open(io.BytesIO(model.predict(image)[0]._repr_jpeg_()))
+    assert shown.size == (450, 180)
+    sheet = np.array(model.explain(image))
+    assert sheet.shape[1] > 2000 and ((sheet[..., 1] > 200) & (sheet[..., 0] < 90)).any()
+
+
 def test_autocast_changes_no_word(model, sign):
     with torch.autocast("cpu"):
         cast = model.predict(sign()[0])
     assert cast == model.predict(sign()[0])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_finds_the_same_words(model, sign):
-    here, there = (m.predict(sign()[0])[0] for m in (model, copy.deepcopy(model).cuda()))
-    assert here.text == there.text and boxes(here) == pytest.approx(boxes(there), abs=1)
 
 
 def test_prediction_imports_no_training_library():

@@ -15,7 +15,7 @@ from scenetext_torch.models.swt_crf import SwtCrf
 from scenetext_torch.training.context_data import Step
 from scenetext_torch.training.graphs import LabelledGraphs
 from scenetext_torch.training.muon import orthogonalise
-from scenetext_torch.training.runs import TASKS
+from scenetext_torch.training.runs import make_task
 from scenetext_torch.training.swt_task import graph_losses
 from scenetext_torch.training.thresholds import least_error_cut
 
@@ -25,13 +25,13 @@ CONFIGS = Path(__file__).parents[2] / "configs"
 def task(*overrides):
     with initialize_config_dir(str(CONFIGS), version_base="1.3"):
         config = OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
-    return TASKS[config["model"]["name"]](config)
+    return make_task(config)
 
 
 @pytest.mark.parametrize("name", sorted(p.stem for p in (CONFIGS / "experiment").glob("*.yaml")))
 def test_each_experiment_builds_its_model(name):
     built = task(f"experiment={name}")
-    assert built.model.name.split("_")[0] == name.split("_")[0]
+    assert built.model.name.split("_")[0] == name.replace("reader", "context").split("_")[0]
     if name == built.model.name:
         assert built.model.settings == load(name).settings
 

@@ -5,24 +5,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import scenetext_torch
-from scenetext_torch.training import programs
 from scenetext_torch.training.swt_task import SwtTask
 
 ROOT = Path(__file__).parents[2]
 SMALL = "data.training_scenes=6 data.validation_scenes=3 trainer.enable_progress_bar=false"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(program, overrides):
-        monkeypatch.setattr(sys, "argv", [program, *overrides.split()])
-        getattr(programs, program)(str(ROOT / "configs"))
-
-    return call
 
 
 def read(path):
@@ -33,6 +22,11 @@ def test_train_resume_and_evaluate(run, capsys, tmp_path):
     run("train", f"{SMALL} trainer.max_epochs=2 run_dir=a")
     assert "η_p pairwise_weight" in capsys.readouterr().out
     assert len(list((tmp_path / "a/pictures").iterdir())) == 3
+    logged = EventAccumulator("a/logs/version_0").Reload().Tags()
+    header = (tmp_path / "a/logs/version_0/metrics.csv").read_text("utf-8").partition("\n")[0]
+    for name in ("loss", "validation_f", "weights/η_p pairwise_weight"):
+        assert name in logged["scalars"] and name in header
+    assert len(logged["images"]) == 3 and "seed: 0" in (tmp_path / "a/config.yaml").read_text()
     model = scenetext_torch.load("a/best.ckpt")
     assert model.potentials.weight("unary_weight") != 1
     assert (
@@ -80,11 +74,23 @@ def test_fine_tuning_on_a_folder_of_word_boxes(run, sign, tmp_path):
 
 def test_context_crf_from_random_weights(run):
     short = (
-        "network.steps=2 network.batch_size=2 steps_per_epoch=1 batch_size=1 fixed_network_epochs=1"
+        "reader.steps=2 reader.batch_size=2 network.steps=2 network.batch_size=2 "
+        "steps_per_epoch=1 batch_size=1 fixed_network_epochs=1"
     )
     options = " ".join(f"model.training.{option}" for option in short.split())
     run("train", f"{SMALL} model=context_crf {options} trainer.max_epochs=2 run_dir=a")
     assert read("a/network.ckpt")["global_step"] == read("a/last.ckpt")["global_step"] == 2
+    assert read("a/reader.ckpt")["global_step"] == 2
+
+
+def test_adding_characters_keeps_what_the_reader_knew(run, sign, context):
+    short = "model.training.reader.steps=2 model.training.reader.learning_rate=0.0001"
+    run("train", f"{SMALL} experiment=reader {short} added='[]' run_dir=a")
+    model = scenetext_torch.load("a/best.ckpt")
+    assert model.settings.alphabet == context.settings.alphabet + "[]"
+    assert model.predict(sign()[0])[0].text == "FRESH BREAD\nDAKAR"
+    assert not torch.equal(model.reader.boxes.weight, context.reader.boxes.weight)
+    torch.testing.assert_close(model.network.state_dict(), context.network.state_dict())
 
 
 @pytest.mark.parametrize(
@@ -95,6 +101,8 @@ def test_context_crf_from_random_weights(run):
         ("train", "model.training.loss=hinge", "loss must be"),
         ("train", "init=superpixel_crf", "model=superpixel_crf"),
         ("train", "resume=swt_crf", "init="),
+        ("train", "experiment=reader added='字'", "no font has 字"),
+        ("train", "+potentials.a._target_=nowhere.A", "cannot make a potential"),
         ("evaluate", "split=all", "split must be"),
         ("evaluate", "trainer.accelerator=abacus", "abacus"),
     ],
