@@ -122,10 +122,8 @@ def warp_smoothly(
 
 
 def to_unit(image: Tensor) -> Tensor:
-    """Bytes as floats from 0 to 1; floats in single precision at least."""
-    if image.is_floating_point():
-        return image.to(torch.promote_types(image.dtype, torch.float32))
-    return image.float().div_(255)
+    """Bytes as floats from 0 to 1; in single precision, as the models are."""
+    return image.float() if image.is_floating_point() else image.float().div_(255)
 
 
 def to_host_bytes(image: Tensor) -> np.ndarray:
@@ -166,7 +164,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def _from_pil(image: Image.Image, upright: bool) -> np.ndarray:
     """New bytes. Bands keep the copies of a large image small."""
     _check_size(image.height, image.width)
-    if image.format == "TIFF" and getattr(image, "is_animated", False) and not image.tell():
+    if image.format == "TIFF" and getattr(image, "is_animated", False):
         raise InputError("the TIFF has several pages; save each page as its own file")
     image.load()
     if upright and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
@@ -174,7 +172,8 @@ def _from_pil(image: Image.Image, upright: bool) -> np.ndarray:
     if image.mode == "F":
         return _to_bytes(np.asarray(image))
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits to 255.
-        return _to_bytes(np.asarray(image).clip(0, 65535).astype(np.uint16))
+        deep = np.asarray(image)
+        return _to_bytes(deep.astype(np.uint16) if 0 <= deep.min() <= deep.max() < 2**16 else deep)
     mode = "RGBA" if image.has_transparency_data else "RGB"
     pixels = np.empty((image.height, image.width, len(mode)), np.uint8)
     for rows in _bands(pixels):
@@ -233,12 +232,16 @@ def _to_bytes(pixels: np.ndarray) -> np.ndarray:
 
 
 def _flatten(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """Lays what is visible on black if it is light and on white if it is dark, so that it shows."""
+    """Lays what is visible on white, on black, or on grey if it is both dark and light."""
     if alpha.min() == 255:
         return colour
-    bands = list(_bands(colour))
-    shown = sum((colour[rows] * alpha[rows].astype(np.uint16)).sum(dtype=float) for rows in bands)
-    behind = np.uint16(0 if shown > 127 * colour.shape[2] * alpha.sum(dtype=float) else 255)
+    bands, tones = list(_bands(colour)), np.zeros(256)
+    for rows in bands:
+        tones += np.bincount(
+            colour[rows, :, colour.shape[2] // 2].ravel(), alpha[rows].ravel(), 256
+        )
+    both = min(tones[:64].sum(), tones[192:].sum()) > 0.05 * tones.sum()
+    behind = np.uint16(128 if both else 0 if tones[128:].sum() > tones[:128].sum() else 255)
     flat = np.empty(colour.shape, np.uint8)
     for rows in bands:
         cover = alpha[rows].astype(np.uint16)

@@ -110,7 +110,38 @@ def test_resume_redoes_only_what_is_missing_or_stale(photos, sign, capsys, tmp_p
     assert "HOUSE" in (photos / "día=1/b.json").read_text()
     assert len(rewritten("--no-read")) == 3
     (photos / "a.png.json").write_text("corrected by its user")
-    assert main(["detect", "photos", "--format", "jsonl", "--out", "photos", "--resume"]) == 2
+    assert rewritten("--no-read") == []
+    assert main(["detect", "photos", "--format", "jsonl", "--out", "photos"]) == 2
+
+
+def test_no_other_images_result_and_no_stray_file_is_overwritten(photos, capsys, tmp_path):
+    (photos / "día=1/b.png").rename(photos / "día=1/a.png")
+    assert main(["detect", "photos/a.png", "--out", "out"]) == 0
+    assert main(["detect", "photos/día=1/a.png", "--out", "out"]) == 2
+    assert main(["extract", "photos/a.JPG", "--out", "photos/día=1"]) == 2
+    assert main(["detect", "photos/a.png", "--out", "out", "--no-read"]) == 0
+    assert (tmp_path / "out/a.txt").read_text().count(",") == 9
+    (photos / "a.png").write_text("damaged")
+    assert main(["detect", "photos/a.png", "--out", "out"]) == 1
+    assert not (tmp_path / "out/a.txt").exists()
+
+
+def test_a_name_too_long_for_its_results_stops_only_that_image(photos, capsys, tmp_path):
+    (photos / "a.png").rename(photos / f"{'a' * 248}.png")
+    assert main(["detect", "photos", "--out", "out", "--overlay"]) == 1
+    assert "too long" in capsys.readouterr().err and (tmp_path / "out/día=1/b.txt").exists()
+
+
+def test_boxes_follow_the_folders_of_their_images(photos, capsys, tmp_path, sign):
+    (photos / "a.JPG").unlink()
+    (photos / "día=1/b.png").rename(photos / "día=1/a.png")
+    (tmp_path / "boxes/día=1").mkdir(parents=True)
+    for name, box in zip(("gt_a.txt", "día=1/gt_a.txt"), sign()[1], strict=False):
+        (tmp_path / "boxes" / name).write_text(",".join(map(str, box)) + ",01 23 45 67")
+    assert main(["detect", "photos", "--boxes", "boxes"]) == 0
+    assert capsys.readouterr().out.splitlines()[1::2] == ["FRESH", "BREAD"]
+    assert main(["detect", "photos/día=1", "--boxes", "boxes"]) == 0
+    assert capsys.readouterr().out == "BREAD\n"
 
 
 @pytest.mark.parametrize("form", ["jsonl", "icdar2013", "icdar2015"])

@@ -1,4 +1,5 @@
 name: rendered
+root: null  # unused, but a resumed run may name its own
 training_scenes: 96
 validation_scenes: 32
 test_scenes: 100

@@ -28,4 +28,3 @@ data:
   fonts: ${fonts}
   words: ${words}
   backgrounds: ${backgrounds}
-  alphabet: ${model.settings.alphabet}

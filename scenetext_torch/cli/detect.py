@@ -1,19 +1,22 @@
 """`scenetext detect`."""
 
+import errno
 import hashlib
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from scenetext_torch import __version__
-from scenetext_torch.cli.jobs import EXPLANATION, MASK, OVERLAY, Job, check_outputs, plan
+from scenetext_torch.cli.jobs import Job, check_outputs, plan
 from scenetext_torch.cli.journal import Journal, source_stamp
-from scenetext_torch.cli.running import open_model, progress, report, write_mask
+from scenetext_torch.cli.running import open_model, progress, report, say, write_mask
 from scenetext_torch.data.label_files import find_labels, pair, require
 from scenetext_torch.data.labels import read_text
 from scenetext_torch.errors import InputError
@@ -22,6 +25,8 @@ from scenetext_torch.models.checkpoint import DEFAULT_MODEL, locate
 from scenetext_torch.results import Scene
 from scenetext_torch.results.formats import FORMATS
 
+OVERLAY, EXPLANATION, MASK = "{}.overlay.jpg", "{}.explain.jpg", "{}.mask.png"
+"""Patterns for the name of an output, around its image's stem."""
 _SETTINGS = ("format", "masks", "grow", "threshold", "no_read", "characters")
 
 
@@ -31,21 +36,22 @@ def run(options: Namespace) -> bool:
     out, form = options.out, FORMATS[options.format]
     wanted = {OVERLAY: options.overlay, EXPLANATION: options.explain, MASK: options.masks}
     patterns = [*filter(wanted.get, wanted), f"{form.prefix}{{}}{form.suffix}"]
-    jobs = plan(options.paths, out)
+    journal = None if out is None else Journal(out)
+    todo = jobs = plan(options.paths, journal)
     given, label_files = _given(options.boxes, jobs) if options.boxes else (None, set())
     words = read_text(options.words).split() if options.words else None
 
-    journal, stamps, todo = None, {}, jobs
-    if out is not None:
-        journal = Journal(out)
-        inputs = label_files | set(filter(None, [options.words]))
-        check_outputs(jobs, out, patterns, inputs, journal.files)
+    def files_of(job: Job) -> dict[str, Path]:
+        return {pattern: job.output(out, pattern) for pattern in patterns}
+
+    if journal is not None:
         settings = _settings_stamp(options, words)
         stamps = {job: source_stamp(job.image, settings, given and given[job]) for job in jobs}
         if options.resume:
-            todo = [
-                j for j in jobs if not journal.has((j.output(out, p) for p in patterns), stamps[j])
-            ]
+            todo = [job for job in jobs if not journal.has(files_of(job).values(), stamps[job])]
+        check_outputs(todo, out, patterns, journal)
+        results = (job.output(out, patterns[-1]).resolve() for job in todo if label_files)
+        require("results would overwrite the files of --boxes", label_files.intersection(results))
 
     model = open_model(options, "predict")
     scenes = model.stream(
@@ -61,27 +67,54 @@ def run(options: Namespace) -> bool:
     complete, fresh = True, set(todo)
     for job in progress(jobs):
         if job not in fresh:
-            result = job.output(out, patterns[-1]).read_text("utf-8").rstrip("\n")
-        elif (scene := next(scenes)).error is not None:
-            report(scene.error)
-            complete = False
-            if options.format != "jsonl":
-                continue
-            result = form.write(scene)
+            result = read_text(job.output(out, patterns[-1])).rstrip("\n")
         else:
-            result = form.write(scene)
+            scene = next(scenes)
             if journal is not None:
-                files = {pattern: job.output(out, pattern) for pattern in patterns}
-                journal.note(files.values(), None)
-                _write_pictures(model, scene, files, options)
-                write_text(files[patterns[-1]], result)
-                journal.note(files.values(), stamps[job])
+                scene = _store(
+                    model,
+                    scene,
+                    files_of(job),
+                    options,
+                    partial(journal.note, image=job.image),
+                    stamps[job],
+                )
+            if scene.error is not None:
+                report(scene.error)
+                complete = False
+                if options.format != "jsonl":
+                    continue
+            result = form.write(scene)
         if options.format != "jsonl" and len(jobs) > 1:
             result = f"==> {job.image} <==\n{result}".rstrip("\n")
         if result:
-            tqdm.write(result)
-            sys.stdout.flush()
+            say(result, sys.stdout)
     return complete
+
+
+def _store(
+    model: Any,
+    scene: Scene,
+    files: dict[str, Path],
+    options: Namespace,
+    note: Callable[..., None],
+    stamp: str,
+) -> Scene:
+    """Writes a scene's files. An image that failed keeps no results of its earlier self."""
+    try:
+        if scene.error is not None:
+            for file in files.values():
+                file.unlink(missing_ok=True)
+            return scene
+        note(files.values(), source=None)
+        _write_pictures(model, scene, files, options)
+        write_text(list(files.values())[-1], FORMATS[options.format].write(scene))
+        note(files.values(), source=stamp)
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        return replace(scene, error=f"the name {scene.image} is too long for its results' names")
+    return scene
 
 
 def _check(options: Namespace) -> None:
@@ -101,10 +134,10 @@ def _given(path: Path, jobs: list[Job]) -> tuple[dict[Job, list[Any]], set[Path]
     if len(labels) == len(unique) == 1 and path.is_file():
         paired = {jobs[0]: labels[0]}
     else:
-        paired = pair(labels, ((str(job.image), job) for job in unique))[0]
+        paired = pair(labels, ((str(job.image.absolute()), job) for job in unique))[0]
     require(f"{path} has no boxes for", (job.image for job in unique - paired.keys()))
     quads = {j: [w.quad.tolist() for w in own.words if not w.ignored] for j, own in paired.items()}
-    return quads, {labelled.file for labelled in labels}
+    return quads, {labelled.file.resolve() for labelled in labels}
 
 
 def _settings_stamp(options: Namespace, words: list[str] | None) -> str:

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from scenetext_torch.batching import batches
 from scenetext_torch.cli.jobs import Job, check_outputs, plan
+from scenetext_torch.cli.journal import Journal, source_stamp
 from scenetext_torch.cli.running import open_model, progress, report, write_mask
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import read_image
@@ -15,8 +16,9 @@ _MASK = "{}.png"
 
 def run(options: Namespace) -> bool:
     """Whether every image was read."""
-    jobs = plan(options.paths, options.out)
-    check_outputs(jobs, options.out, [_MASK])
+    journal = Journal(options.out)
+    jobs = plan(options.paths, journal)
+    check_outputs(jobs, options.out, [_MASK], journal)
     model = open_model(options, "extract")
 
     def opened(job: Job) -> tuple[Job, Tensor] | None:
@@ -32,6 +34,9 @@ def run(options: Namespace) -> bool:
     done = 0
     for batch in batches(filter(None, map(opened, progress(jobs))), share, options.batch_size):
         for (job, _), mask in zip(batch, model.extract([crop for _, crop in batch]), strict=True):
-            write_mask(mask, job.output(options.out, _MASK))
+            file = job.output(options.out, _MASK)
+            journal.note([file], job.image, None)
+            write_mask(mask, file)
+            journal.note([file], job.image, source_stamp(job.image))
             done += 1
     return done == len(jobs)

@@ -4,8 +4,9 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import numpy as np
 import torch
@@ -37,7 +38,16 @@ def progress(items: list[Item]) -> Iterable[Item]:
 
 
 def report(error: str) -> None:
-    tqdm.write(f"scenetext: {error}", file=sys.stderr)
+    say(f"scenetext: {error}", sys.stderr)
+
+
+def say(text: str, file: TextIO) -> None:
+    """On a terminal the bar makes room for the text, and is drawn again below it."""
+    bars = [
+        bar for bar in getattr(tqdm, "_instances", ()) if bar.format_dict["elapsed"] > bar.delay
+    ]
+    with tqdm.external_write_mode(file) if bars and file.isatty() else nullcontext():
+        print(text, file=file, flush=True)
 
 
 def write_mask(mask: np.ndarray, path: Path) -> None:

@@ -109,7 +109,7 @@ def _label_studio(task: dict[str, Any]) -> Labels:
                 )
         elif "rle" in value:
             raise InputError("brush regions cannot be read; draw rectangles or polygons")
-        if result.get("type") == "textarea":
+        if "text" in value:
             texts[result["id"]] = " ".join(value["text"])
     data = task["data"]
     address = data.get("image") or data.get("ocr") or next(iter(data.values()))

@@ -72,21 +72,30 @@ def pair(
     for name, target in targets:
         for key in _keys(name):
             index[key].append((name, target))
-    paired: dict[Target, Labelled] = {}
+    matched = []
     left_over = []
     for labelled in labels:
         keys = *_keys(labelled.name), *_keys(_UPLOAD_PREFIX.sub("", labelled.name))
-        matches = next((index[key] for key in keys if key in index), [])
-        if len(matches) > 1:
-            # Of a.jpg and sub/a.jpg, the name "a" means the first.
-            depth = len(_parts(labelled.name))
-            matches = [m for m in matches if len(_parts(m[0])) == depth] or matches
-        if len(matches) > 1:
-            raise InputError(f"{labelled} could be {matches[0][0]} or {matches[1][0]}")
-        if not matches:
+        if key := next((key for key in keys if key in index), None):
+            matched.append((key, labelled))
+        else:
             left_over.append(labelled)
-        elif (other := paired.setdefault(matches[0][1], labelled)) is not labelled:
-            raise InputError(f"{matches[0][0]} has two sets of labels: {other}, and {labelled}")
+    paired: dict[Target, Labelled] = {}
+    closeness: dict[Target, int] = {}
+    for key, labelled in sorted(matched, key=lambda match: -len(match[0])):
+        # Of a.jpg and sub/a.jpg, the name "a" means the one that "sub/a" has not taken.
+        free = [match for match in index[key] if closeness.get(match[1], 0) <= len(key)]
+        if len(free) > 1:
+            free = [m for m in free if len(_parts(m[0])) == len(_parts(labelled.name))] or free
+        if len(free) > 1:
+            raise InputError(f"{labelled} could be {free[0][0]} or {free[1][0]}")
+        if not free:
+            left_over.append(labelled)
+            continue
+        ((name, target),) = free
+        closeness[target] = len(key)
+        if (other := paired.setdefault(target, labelled)) is not labelled:
+            raise InputError(f"{name} has two sets of labels: {other}, and {labelled}")
     return paired, left_over
 
 

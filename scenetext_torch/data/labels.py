@@ -16,7 +16,7 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.geometry import clockwise, quads_of
 from scenetext_torch.images import read_image
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]\d\d?)?"
 _SEPARATOR = r"(?:\s*,\s*|\s+)"
 _IGNORE = "###"
 
@@ -63,7 +63,8 @@ def read_quads(path: Path) -> tuple[TrueWord, ...]:
 
 def read_boxes_or_quads(path: Path) -> tuple[TrueWord, ...]:
     """Quadrilaterals if any line starts with eight numbers, and otherwise boxes."""
-    eight = re.compile(_SEPARATOR.join([_NUMBER] * 8))
+    # One kind of separator: `10,10,200,50,01 23 45 67` is a box around a phone number.
+    eight = re.compile("|".join(gap.join([_NUMBER] * 8) for gap in (r"\s*,\s*", r"\s+")))
     return (
         read_quads if any(eight.match(line) for _, line in numbered_lines(path)) else read_boxes
     )(path)

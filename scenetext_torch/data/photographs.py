@@ -2,7 +2,9 @@
 
 import logging
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +55,20 @@ class Photographs:
 
     def __getitem__(self, index: int) -> Sample:
         return self.items[index].load()
+
+    def readable(self) -> "Photographs":
+        """Without damaged files, which are reported now so that they cannot end a long run."""
+
+        def opens(item: Photograph) -> bool:
+            try:
+                read_image(item.path)
+            except InputError as error:
+                log.warning("%s; it is left out", error)
+                return False
+            return True
+
+        with ThreadPoolExecutor(4) as workers:
+            return Photographs(tuple(compress(self.items, workers.map(opens, self.items))))
 
 
 def from_xml(folder: Path) -> Photographs:

@@ -30,7 +30,8 @@ class DataSet:
     test_folders: tuple[str, ...] = ("test",)
 
     def training(self, root: Path) -> Split:
-        return self.split(self._part(root, (self.training_folder,), self.test_folders))
+        part = self._part(root, (self.training_folder,), self.test_folders)
+        return self.split(part.readable() if self.read is from_labels else part)
 
     def test(self, root: Path) -> Photographs:
         return self._part(root, self.test_folders, (self.training_folder,))
@@ -39,6 +40,8 @@ class DataSet:
         try:
             if not root.is_dir():
                 raise FileNotFoundError(f"there is no folder {root}")
+            if self.read is from_labels and len(own := _own_part(root, wanted[0], others[0])):
+                return own
             for name in wanted:
                 if (root / name).is_dir():
                     return self.read(root / name)
@@ -51,6 +54,15 @@ class DataSet:
                 f"data.root=FOLDER.\nExpected in FOLDER/{self.training_folder} and "
                 f"FOLDER/{self.test_folders[0]}, or in FOLDER itself: {self.layout}."
             ) from error
+
+
+def _own_part(root: Path, wanted: str, other: str) -> Photographs:
+    """A user's labels may lie anywhere. The two folders count only if they hold every image."""
+    items = from_labels(root).items
+    homes = [item.path.relative_to(root).parts[0] for item in items]
+    if not set(homes) <= {wanted, other}:
+        return Photographs(items)
+    return Photographs(tuple(i for i, home in zip(items, homes, strict=True) if home == wanted))
 
 
 _from_boxes = partial(from_labels, read=read_boxes)

@@ -57,19 +57,25 @@ def whole_pixels(box: np.ndarray, quad: np.ndarray, size: tuple[int, int]) -> tu
 
 
 def reading_order(lines: Sequence[Line]) -> tuple[Line, ...]:
-    """Top to bottom, and left to right among lines that lie side by side."""
-    rows: list[list[Line]] = []
-    for line in sorted(lines, key=lambda line: line.box[1] + line.box[3]):
-        if rows and _side_by_side(rows[-1][0].box, line.box):
+    """Top to bottom, and left to right side by side, in the frame of most of the text."""
+    corners = np.reshape([line.quad for line in lines], (-1, 4, 2)) @ [1, 1j]
+    along = corners[:, 1] - corners[:, 0]
+    counts = np.array([sum(len(word.characters) for word in line.words) for line in lines])
+    votes = counts * along / np.abs(along).clip(1e-6)
+    sectors = np.rint(np.angle(votes) / (np.pi / 4)).astype(int) % 8
+    level = votes[sectors == np.bincount(sectors, counts, 8).argmax()].sum() or 1
+    corners = corners / (level / abs(level))
+    left, middle = corners.real.min(1).tolist(), corners.imag.mean(1).tolist()
+    height = np.ptp(corners.imag, axis=1).tolist()
+
+    rows: list[list[int]] = []
+    for line in sorted(range(len(lines)), key=middle.__getitem__):
+        first = rows[-1][0] if rows else line
+        if rows and 2 * (middle[line] - middle[first]) < min(height[line], height[first]):
             rows[-1].append(line)
         else:
             rows.append([line])
-    return tuple(line for row in rows for line in sorted(row, key=lambda line: line.box[0]))
-
-
-def _side_by_side(first: Box, second: Box) -> bool:
-    apart = abs(first[1] + first[3] - second[1] - second[3])
-    return apart < min(first[3] - first[1], second[3] - second[1])
+    return tuple(lines[line] for row in rows for line in sorted(row, key=left.__getitem__))
 
 
 def enclose(

@@ -7,9 +7,11 @@ import numpy as np
 
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.grouping import Grouping, runs
+from scenetext_torch.geometry import boxes_of, overlaps
 from scenetext_torch.recognition.reading import Reading
 
 _SURE_SPACE = 0.5
+_SAME_CHARACTER = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Draft:
         # Letters without detected ink of their own stay with the word beside them.
         parts = np.unique(of_ink)
         of_letter = parts[parts.searchsorted(cutting.cumsum()).clip(max=len(parts) - 1)]
+        quads = _on_ink(reading.quads, self.ink)
         for part in parts:
             own, letters = of_ink == part, np.flatnonzero((of_letter == part) & ~spaces)
             yield replace(
@@ -52,9 +55,22 @@ class Draft:
                 direction=direction,
                 letters=[reading.text[k] for k in letters.tolist()],
                 letter_confidence=reading.confidence[letters],
-                letter_quads=reading.quads[letters],
+                letter_quads=quads[letters],
                 reading=reading,
             )
+
+
+def _on_ink(letters: np.ndarray, ink: np.ndarray) -> np.ndarray:
+    """A letter takes the outline of the detected character that it is, which is more exact.
+
+    Where letters touch or are broken, no character fits, and the reader's own outline stays.
+    """
+    if not len(letters):
+        return letters
+    fit = overlaps(boxes_of(letters), boxes_of(ink))
+    own = fit.argmax(1)
+    same = (fit.max(1) > _SAME_CHARACTER) & (fit.argmax(0)[own] == np.arange(len(own)))
+    return np.where(same[:, None, None], ink[own], letters)
 
 
 def drafts_of(

@@ -73,7 +73,9 @@ def joined_on_lines(truth: Sequence[TrueWord], found: Sequence[Found]) -> list[A
     for index in np.unique(owner[owner >= 0]):
         x, y = lines[index].quad[1] - lines[index].quad[0]
         axes = np.array([[x, y], [-y, x]]) / np.hypot(x, y)
-        own = sorted(compress(found, owner == index), key=lambda w: np.array(w.quad).mean(0) @ axes[0])
+        own = sorted(
+            compress(found, owner == index), key=lambda w: np.array(w.quad).mean(0) @ axes[0]
+        )
         points = np.concatenate([word.quad for word in own]) @ axes.T
         quad = quads_of([*points.min(0), *points.max(0)]) @ axes
         text = " ".join(word.text or "" for word in own)

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from itertools import chain, compress, groupby
+from functools import cache, partial
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,6 @@ from torch.nn import functional
 
 from scenetext_torch.batching import batches
 from scenetext_torch.crf import Schedule
-from scenetext_torch.detection.assembly import enclose
 from scenetext_torch.detection.confidence import (
     CUES,
     HOPELESS,
@@ -23,6 +22,7 @@ from scenetext_torch.detection.confidence import (
     WordConfidence,
     word_cues,
 )
+from scenetext_torch.detection.draft_reading import read_drafts
 from scenetext_torch.detection.drafts import Draft, drafts_of
 from scenetext_torch.detection.evidence import SHAPE_FEATURES, Cores, Maps, recognise
 from scenetext_torch.detection.graph import InfluenceField, without_twins
@@ -53,7 +53,6 @@ _CROP_SIDES = 40, 72
 _CROP_BORDER = 8
 _SMALL_VIEW = 150_000
 """Views with fewer pixels come in all shapes, so they are padded to a few."""
-_READING_MARGIN = 0.03
 _SMALL_TEXT_LOGIT = -1.5
 """Low, because a needless second look costs only time."""
 
@@ -205,15 +204,8 @@ class ContextCrf(Detector, Extractor):
     ) -> list[Draft]:
         least = HOPELESS if request.threshold is None else min(HOPELESS, request.threshold)
         hopeful = compress(drafts, self.unread(word_cues(linked, drafts, read=False)) >= least)
-        lines = [list(line) for _, line in groupby(hopeful, lambda draft: draft.line)]
         images = [to_host_bytes(item.image) for item in batch]
-        places = [
-            [Place(images[d.image], enclose(d.ink, d.direction, _READING_MARGIN)[1]) for d in line]
-            for line in lines
-        ]
-        readings = self.read(places, request)
-        pairs = zip(chain(*lines), chain(*readings), strict=True)
-        return [part for draft, reading in pairs for part in draft.read_as(reading)]
+        return read_drafts(list(hopeful), images, partial(self.read, request=request))
 
     def read(self, lines: Sequence[Sequence[Place]], request: Request) -> list[list[Reading]]:
         return read_lines(

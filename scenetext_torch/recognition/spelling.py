@@ -40,7 +40,7 @@ class Vocabulary:
     ) -> None:
         if isinstance(words, str):
             raise InputError("words must be a list of words, not one string")
-        allowed = set(alphabet if characters is None else _composed(characters)) - {" "}
+        allowed = set(alphabet if characters is None else _composed("".join(characters))) - {" "}
         if unknown := "".join(sorted(allowed - set(alphabet))):
             raise InputError(f"this model cannot read {unknown}; its alphabet is {alphabet}")
         if not allowed:
@@ -49,8 +49,10 @@ class Vocabulary:
         self._classes = [SPACE] + [FIRST_LETTER + alphabet.index(c) for c in self.letters[1:]]
         self._cases: dict[str, list[int]] = {}
         for index, letter in enumerate(self.letters):
-            self._cases.setdefault(letter.lower(), []).append(index)
-        entries = {_core(part)[1].lower() for w in words or () for part in _composed(w).split()}
+            self._cases.setdefault(_folded(letter), []).append(index)
+        entries = {
+            _folded(_core(part)[1]) for w in words or () for part in _composed(str(w)).split()
+        }
         self._words = {word for word in entries if word and self._cases.keys() >= set(word)}
         if words is not None and not self._words:
             raise InputError("no word of the list can be written in the allowed characters")
@@ -81,7 +83,7 @@ class Vocabulary:
             own = places[before + 1 : after]
             start = places[before][0] + 1 if before >= 0 else 0
             frames = slice(start, places[after][0] if after < len(places) else None)
-            text = "".join(self.letters[index] for _, index in own).lower()
+            text = _folded("".join(self.letters[index] for _, index in own))
             if rivals := self._rivals(text):
                 free = self._align(text, blank[frames], letters[frames])[0]
                 score, path = max(self._align(r, blank[frames], letters[frames]) for r in rivals)
@@ -170,6 +172,11 @@ def _core(text: str) -> tuple[str, str, str]:
     """The text's leading punctuation, the rest, and its trailing punctuation."""
     places = [k for k, character in enumerate(text) if character.isalnum()] or [0, -1]
     return text[: places[0]], text[places[0] : places[-1] + 1], text[places[-1] + 1 :]
+
+
+def _folded(text: str) -> str:
+    """Without case, and of the same length, which `str.lower` does not promise."""
+    return "".join(character.lower()[0] for character in text).replace("ς", "σ")
 
 
 def _composed(text: str) -> str:

@@ -21,6 +21,11 @@ _ABOVE, _BESIDE = 3, 4
 _WIDEST = 4096
 
 
+def inner_quad(width: int) -> np.ndarray:
+    """Where the word lies in a crop of this width."""
+    return quads_of([_BESIDE, _ABOVE, width - _BESIDE, HEIGHT - _ABOVE])
+
+
 @dataclass(frozen=True)
 class UprightWord:
     pixels: np.ndarray
@@ -34,7 +39,7 @@ class UprightWord:
         length, height = sides(quad)
         width = min(widening * length / height * (HEIGHT - 2 * _ABOVE) + 2 * _BESIDE, _WIDEST)
         width = COLUMN * max(3, round(width / COLUMN))
-        inner = quads_of([_BESIDE, _ABOVE, width - _BESIDE, HEIGHT - _ABOVE])
+        inner = inner_quad(width)
         # Small numbers keep their digits in the single precision that OpenCV asks for.
         origin = quad.min(0)
         matrix = cv2.getPerspectiveTransform((quad - origin).astype("f4"), inner.astype("f4"))

@@ -28,14 +28,14 @@ def icdar2015_rows(words: Iterable[Word]) -> str:
 
 
 def _row(numbers: Iterable[int], text: str) -> str:
-    # Readers strip the quotes around a word, and commas could be taken for more numbers.
-    if '"' in text or "," in text:
+    # Readers strip the quotes around a word, and a separator could start more numbers.
+    if not set(text).isdisjoint('", '):
         text = '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
     return ",".join([*map(str, numbers), *filter(None, [text])])
 
 
 FORMATS = {
-    "text": Format(lambda scene: scene.text, "", ".txt"),
+    "text": Format(lambda scene: scene.text or icdar2013_rows(scene.words), "", ".txt"),
     "jsonl": Format(lambda scene: json.dumps(scene.to_dict()), "", ".json"),
     "icdar2013": Format(lambda scene: icdar2013_rows(scene.words), "res_", ".txt"),
     "icdar2015": Format(lambda scene: icdar2015_rows(scene.words), "res_", ".txt"),

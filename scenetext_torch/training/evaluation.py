@@ -26,7 +26,7 @@ from scenetext_torch.models.extractor import Extractor
 from scenetext_torch.models.model import Model
 from scenetext_torch.results import Line, Word
 from scenetext_torch.tables import Figures
-from scenetext_torch.training.data import Data, checked
+from scenetext_torch.training.data import Data
 from scenetext_torch.training.trainer import make_trainer
 
 PICTURED = 300
@@ -102,7 +102,7 @@ class Evaluation(pl.LightningModule):
         super().__init__()
         self.model, self.data, self.samples = model, data, samples
         self.preparer = Preparer(model, pictures=pictures)
-        self.results: list[Result] = []
+        self.results: list[Result | InputError] = []
         self.started = time.perf_counter()
 
     def test_dataloader(self) -> DataLoader[Any]:
@@ -115,7 +115,7 @@ class Evaluation(pl.LightningModule):
         return batch
 
     def test_step(self, batch: list[Case | InputError]) -> None:
-        cases = list(checked(batch))
+        cases = [case for case in batch if isinstance(case, Case)]
         results = [Result(case.name, case.size, case.words, case.picture) for case in cases]
         if isinstance(self.model, Detector):
             self._detect(self.model, cases, results)
@@ -124,9 +124,11 @@ class Evaluation(pl.LightningModule):
             for case, result in zip(cases, results, strict=True):
                 result.pixels = [pixel_figures(next(masks), c.mask).tolist() for c in case.crops]
         before = len(self.results)
-        self.results += results
+        done = iter(results)
+        self.results += [next(done) if isinstance(case, Case) else case for case in batch]
         if before // PICTURED != len(self.results) // PICTURED:
-            for result in sorted(self.results, key=lambda result: result.badness)[PICTURED:]:
+            scored = (result for result in self.results if isinstance(result, Result))
+            for result in sorted(scored, key=lambda result: result.badness)[PICTURED:]:
                 result.picture = None
 
     def _detect(self, model: Detector, cases: Sequence[Case], results: Sequence[Result]) -> None:
@@ -146,6 +148,8 @@ class Evaluation(pl.LightningModule):
 class Evaluated:
     results: list[Result]
     """In the order of the samples."""
+    errors: list[str]
+    """Of the images that could not be read. The figures leave those out."""
     figures: Figures
     seconds: float
     leading: bool
@@ -166,12 +170,16 @@ def evaluate(
     shares: list[Any] = [evaluation.results] * tester.world_size
     if tester.world_size > 1:
         distributed.all_gather_object(shares, evaluation.results)
-    results = [shares[k % len(shares)][k // len(shares)] for k in range(len(samples))]
+    every = [shares[k % len(shares)][k // len(shares)] for k in range(len(samples))]
+    results = [result for result in every if isinstance(result, Result)]
+    errors = [str(error) for error in every if isinstance(error, InputError)]
+    if not results:
+        raise InputError(errors[0])
     seconds = time.perf_counter() - evaluation.started
     figures = figures_of(results, data.protocols)
     if not figures:
         raise InputError(f"{model.name} needs stroke masks, and {data.config['name']} has none")
-    return Evaluated(results, figures, seconds, tester.is_global_zero)
+    return Evaluated(results, errors, figures, seconds, tester.is_global_zero)
 
 
 def figures_of(results: Sequence[Result], protocols: Sequence[str]) -> Figures:

@@ -1,6 +1,7 @@
 """A run of training, and a run of evaluation, from a config in plain values."""
 
 import json
+import os
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,9 @@ def run_training(config: dict[str, Any], folder: Path, potentials: Potentials = 
             f"{folder} holds an earlier run; choose another run_dir, or go on with "
             f"resume={earlier[0]}"
         )
+    foreign = [path for name in ("weights.pt", "metrics.json") if (path := folder / name).exists()]
+    if foreign and not resumed_here:
+        raise InputError(f"the run would overwrite {foreign[0]}; choose another run_dir")
     if config["model"]["name"] not in TASKS:
         raise InputError(f"there is no model {config['model']['name']!r}")
     task = make_task(config, potentials)
@@ -99,6 +103,10 @@ def run_evaluation(config: dict[str, Any], folder: Path, potentials: Potentials 
         f"\nScored {len(samples)} images, {len(samples) / evaluated.seconds:.1f} images per second."
     )
     print(f"Wrote metrics.json, images.csv and report.html to {folder}")
+    if evaluated.errors:
+        raise InputError(
+            "\n".join(["these images are left out of the figures:", *evaluated.errors])
+        )
 
 
 def make_task(config: dict[str, Any], potentials: Potentials = None) -> Task:
@@ -113,6 +121,8 @@ def make_task(config: dict[str, Any], potentials: Potentials = None) -> Task:
         known = wanted["settings"]["alphabet"] or (other.settings.alphabet if other else WESTERN)
         letters = unicodedata.normalize("NFC", f"{known}{wanted['added_characters']}")
         wanted["settings"]["alphabet"] = "".join(dict.fromkeys(letters))
+        if config["data"]["name"] == "rendered" and wanted["training"]["reader"]["steps"]:
+            config["data"]["alphabet"] = wanted["settings"]["alphabet"]
     pl.seed_everything(config["seed"], workers=True, verbose=False)
     task = TASKS[wanted["name"]](config, potentials)
     try:
@@ -123,9 +133,19 @@ def make_task(config: dict[str, Any], potentials: Potentials = None) -> Task:
     return task
 
 
+class _BestCheckpoint(ModelCheckpoint):
+    """Lightning forgets the best score of a run whose folder has moved, and overwrites its file."""
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        best, score = os.path.join(self.dirpath or "", "best.ckpt"), state["best_model_score"]
+        if score is not None and os.path.exists(best):
+            paths = {"best_model_path": best, "kth_best_model_path": best, "dirpath": self.dirpath}
+            super().load_state_dict(state | paths | {"best_k_models": {best: score}})
+
+
 def _trainer(config: dict[str, Any], folder: Path) -> pl.Trainer:
     callbacks: list[pl.Callback] = [
-        ModelCheckpoint(folder, "best", VALIDATION_F, mode="max", enable_version_counter=False),
+        _BestCheckpoint(folder, "best", VALIDATION_F, mode="max", enable_version_counter=False),
         ModelCheckpoint(folder, "last", enable_version_counter=False),
         LogPictures(),
     ]
@@ -142,8 +162,11 @@ def _trainer(config: dict[str, Any], folder: Path) -> pl.Trainer:
 def _record(config: dict[str, Any], folder: Path) -> None:
     """Writes the config. A first phase that was interrupted may only go on under its own."""
     path = folder / "config.yaml"
-    if not config["resume"] and any(folder.glob("*.ckpt")) and path.exists():
+    if not config["resume"] and path.exists():
         earlier = yaml.safe_load(path.read_text("utf-8"))
-        if any(earlier[key] != config[key] for key in ("model", "data", "seed")):
+        if not isinstance(earlier, dict) or earlier.keys() != config.keys():
+            raise InputError(f"the run would overwrite {path}; choose another run_dir")
+        changed = any(earlier[key] != config[key] for key in ("model", "data", "seed"))
+        if changed and any(folder.glob("*.ckpt")):
             raise InputError(f"{folder} holds a run with other settings; choose another run_dir")
     write_text(path, yaml.safe_dump(config, allow_unicode=True, sort_keys=False))

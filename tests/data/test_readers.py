@@ -25,6 +25,7 @@ def written(path, text, encoding="utf-8"):
         '1 2 9 5 "a,b"\n-1 0 3 3 "###"',
         '\ufeff1, 2, 9, 5, "a,b"\r\n\r\n-1, 0, 3, 3, "###"\r\n',
         "1,2,9.0,5,a,b\n-1,0,3,3,###\n",
+        '1.0e+00 2.0e+00 9.0e+00 5.0e+00 "a,b",\n-1 0 3 3 ###',
     ],
 )
 def test_boxes_in_each_published_form(tmp_path, text):

@@ -142,8 +142,11 @@ def test_words_get_their_quads_and_lines_their_order():
     (lines,) = assemble(
         drafts_of(found, np.array([0.2, 0.4, 1, 1]), grouping, "abcd"), [(200, 200)]
     )
-    assert [line.text for line in lines] == ["d", "ab c"]
-    word = lines[1].words[0]
+    assert [line.text for line in lines] == [
+        "ab c",
+        "d",
+    ]  # Text that runs down goes on to the left.
+    word = lines[0].words[0]
     assert word.confidence == pytest.approx(0.3)
     assert np.array(word.quad) == pytest.approx(
         np.array([[127.5, 52.5], [127.5, 87.5], [72.5, 87.5], [72.5, 52.5]]), abs=0.5

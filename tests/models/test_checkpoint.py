@@ -62,8 +62,14 @@ def test_a_model_is_an_ordinary_submodule(tmp_path, sign, name):
     rebuilt = torch.nn.Sequential(build(name, owner[0].plain_settings()))
     rebuilt.load_state_dict(owner.state_dict())
     pickled = torch.load(tmp_path / "whole.pt", weights_only=False)
-    for twin in (pickled, rebuilt, copy.deepcopy(owner).train(), copy.deepcopy(owner).double()):
-        pixels = batch.to(next(twin.parameters()).dtype).clone().requires_grad_()
+    twins = {
+        torch.float32: pickled,
+        torch.float64: rebuilt,
+        torch.half: copy.deepcopy(owner).train(),
+    }
+    for dtype, twin in twins.items():
+        twin.to(dtype)
+        pixels = batch.to(dtype, copy=True).requires_grad_()
         with torch.autocast("cpu"):
             text_map = twin(pixels).text_map
         assert (text_map - expected).abs().mean() < 2e-3

@@ -88,3 +88,12 @@ def test_a_word_list_bends_nothing_that_is_clear(context, sign):
 def test_the_papers_detector_has_no_reader(swt, sign):
     with pytest.raises(InputError, match="use context_crf"):
         swt.predict(sign()[0], words=["bread"])
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270, 140])
+def test_the_lines_of_a_turned_sign_keep_their_order(context, sign, degrees):
+    image = sign([("FIRST", 150, 130), ("SECOND", 150, 200), ("THIRD", 150, 270)], size=(480, 480))[
+        0
+    ]
+    image = image.rotate(degrees, Image.Resampling.BICUBIC, fillcolor=image.getpixel((0, 0)))
+    assert context.predict(image)[0].text == "FIRST\nSECOND\nTHIRD"

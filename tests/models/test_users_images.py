@@ -114,3 +114,10 @@ def test_past_the_limit_only_the_header_is_read(model, tmp_path):
     header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 15_000, 14_001, 8, 2, 0, 0, 0))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
     assert "limit of 210,000,000" in next(model.stream(tmp_path / "a.png")).error
+
+
+def test_dark_and_light_text_on_nothing(model, sign):
+    image, true, _ = sign()
+    clear = on_nothing(image, 0)
+    clear.paste(on_nothing(image, 255).crop((0, 130, 480, 240)), (0, 130))
+    check(model.predict(clear)[0], true)

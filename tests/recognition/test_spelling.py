@@ -94,3 +94,8 @@ def test_an_adopted_alphabet_keeps_each_known_letter(context):
     torch.testing.assert_close(
         reader(strip).letters[:, -2:], context.reader(strip).letters[:, known]
     )
+
+
+def test_a_word_list_matches_a_final_sigma():
+    greek = Vocabulary(ALPHABET.replace("S", "Σ"), words=["AΣ"])
+    assert greek.spell(*frames("A", {"E": 0.8, "S": 0.2})).text == "AΣ"

@@ -84,3 +84,28 @@ def test_images_without_text_train_normally(run, sign, tmp_path, model):
         (tmp_path / f"gt_{index}.txt").touch()
     run("train", f"{model} data=folder data.root=. trainer.max_epochs=1 run_dir=.a")
     assert all(value.isfinite().all() for value in load(".a/last.ckpt").state_dict().values())
+
+
+def test_a_damaged_image_is_reported_and_the_rest_are_finished(run, sign, tmp_path, capsys):
+    for index in range(4):
+        image, boxes, _ = sign([("FRESH", 9, 9)], size=(200, 90))
+        image.save(tmp_path / f"{index}.png")
+        (tmp_path / f"gt_{index}.txt").write_text(str(boxes[0])[1:-1])
+    (tmp_path / "2.png").write_bytes((tmp_path / "2.png").read_bytes()[:300])
+    with pytest.raises(SystemExit, match=r"(?s)left out.*2\.png"):
+        run("evaluate", "data=folder data.root=. run_dir=.e")
+    assert (tmp_path / ".e/images.csv").read_text().count("FRESH") == 3
+    run("train", "data=folder data.root=. trainer.max_epochs=1 run_dir=.a")
+    assert step(".a/last.ckpt") == 1 and "2.png" in capsys.readouterr().out
+
+
+def test_a_moved_run_keeps_its_best_checkpoint(run, tmp_path, monkeypatch):
+    run("train", f"{SMALL} trainer.max_epochs=1 run_dir=a")
+    (tmp_path / "a").rename(tmp_path / "b")
+    monkeypatch.setattr(SwtTask, "on_validation_epoch_end", lambda task: task.log_validation(0.0))
+    run("train", "resume=b/last.ckpt trainer.max_epochs=2 data.root=moved")
+    assert (step("b/best.ckpt"), step("b/last.ckpt")) == (1, 2)
+    for name in ("best.ckpt", "last.ckpt"):
+        (tmp_path / "b" / name).unlink()
+    with pytest.raises(SystemExit, match=r"overwrite b.weights\.pt"):
+        run("train", f"{SMALL} init=b/weights.pt run_dir=b")
