@@ -36,7 +36,10 @@ training:
       stacked: 0.05
       other_scripts: 0.04
       cropped: true
-  calibrate: true  # fit the confidence and its threshold on the held-back images
+  fine_tuning:  # with init, on any data but the mixture
+    anchor_weight: 5  # holds the network's maps of rendered crops to what they were
+    slowing: 0.25  # times learning_rate
+    calibrate: false  # refit the confidence and its threshold on the held-back images
   scenes:  # the rendered crops, as in data/rendered.yaml
     fonts: null
     backgrounds: null

@@ -15,6 +15,9 @@ from scenetext_torch.data.truth import Sample, Samples, Truth
 from scenetext_torch.geometry import on_pixel_centres, shift, turn
 from scenetext_torch.images import to_host_bytes, warp_smoothly
 
+RENDERED = ""
+"""The name of a rendered crop. A real one has that of its image."""
+
 
 @dataclass(frozen=True)
 class MixedCrops(RenderedScenes):
@@ -28,7 +31,7 @@ class MixedCrops(RenderedScenes):
         for share, samples in self.real:
             if (draw := draw - share) < 0:
                 return self._crop(chance, by_words(samples[chance.randrange(len(samples))]))
-        return self.renderer.render(chance, name)
+        return self.renderer.render(chance, RENDERED)
 
     def _crop(self, chance: Chance, sample: Sample) -> Sample:
         style, image = self.renderer.style, to_host_bytes(sample.image)

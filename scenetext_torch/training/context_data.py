@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from scenetext_torch.data.crops import MixedCrops
+from scenetext_torch.data.crops import RENDERED, MixedCrops
 from scenetext_torch.data.lines import by_words
 from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.data.truth import Sample, Truth
@@ -48,6 +48,8 @@ class Step:
     dense: DenseTargets | None
     """Of the crops."""
     words: list[WordCrop]
+    rendered: tuple[int, ...] = ()
+    """Which of the crops are rendered."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ class Steps(Dataset[Step]):
             whole = turned(whole, chance.uniform(-1.6, 1.6))
         words = chance.sample(self.words, min(1, len(self.words)))
         images.append(self.model.prepare(whole.image, scale, tiled=False))
-        return Step(images, [*truths, whole.truth], dense, words)
+        rendered = tuple(k for k, crop in enumerate(crops) if crop.name == RENDERED)
+        return Step(images, [*truths, whole.truth], dense, words, rendered)
 
 
 def _window(chance: Chance, sample: Sample, side: int) -> Sample:

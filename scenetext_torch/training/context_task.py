@@ -45,6 +45,10 @@ class ContextTask(Task):
     def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
         super().__init__(config, potentials)
         self._outcomes: list[list[Outcomes]] = []
+        tuning = config["init"] and config["data"]["name"] != "mixture"
+        self._tuning = self.recipe["fine_tuning"] if tuning else None
+        self._anchor: dict[str, Tensor] = {}
+        """The network's state before fine-tuning."""
 
     @cached_property
     def _crops(self) -> MixedCrops:
@@ -72,6 +76,15 @@ class ContextTask(Task):
         self.model.reader.adopt(other.reader)
         other.reader = self.model.reader
         super().adopt(other)
+        self._anchor = dict(other.network.state_dict())
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["anchor"] = self._anchor if self._tuning else {}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self._anchor = checkpoint["anchor"]
 
     def train_parts(self, folder: Path) -> None:
         for name, phase in (("network", self._network_phase), ("reader", self._reader_phase)):
@@ -128,6 +141,8 @@ class ContextTask(Task):
         if step.dense is not None:
             crops = Evidence.join(search.main[: len(step.dense.strokes)])
             losses |= dense_losses(crops, step.dense)
+        if self._tuning and self._anchor and self._joint and step.rendered:
+            losses["anchor"] = self._tuning["anchor_weight"] * self._drift(step, search.main)
         if step.words:
             words = LabelledCrops.of(
                 model.cut([w.image for w in step.words]), [w.mask for w in step.words]
@@ -137,6 +152,16 @@ class ContextTask(Task):
         own = ("crf", "extraction")
         return {k: v * (1 if k in own else recipe["auxiliary_weight"]) for k, v in losses.items()}
 
+    def _drift(self, step: Step, seen: list[Evidence]) -> Tensor:
+        """How far the maps of the rendered crops have moved since fine-tuning began."""
+        crops = to_unit(torch.stack([step.images[k].image for k in step.rendered])).to(self.device)
+        state = {name: value.to(self.device) for name, value in self._anchor.items()}
+        with torch.no_grad():
+            before = torch.func.functional_call(self.model.network, state, crops)
+        now = Evidence.join([seen[k] for k in step.rendered])
+        pairs = (now.features, before.features), (now.marks, before.marks)
+        return torch.stack([(a - b).square().mean() / b.var() for a, b in pairs]).sum()
+
     def validation_step(self, batch: list[Any]) -> None:
         cases: list[Case] = list(checked(batch))
         self._outcomes += [
@@ -145,7 +170,7 @@ class ContextTask(Task):
 
     def on_validation_epoch_end(self) -> None:
         unread, read = zip(*self._outcomes, strict=True)
-        if self.recipe["calibrate"]:
+        if not self._tuning or self._tuning["calibrate"]:
             calibrate(self.model.unread, unread)
             calibrate(self.model.after_reading, read)
         self.log_validation(reported_f(self.model.after_reading, read))
@@ -153,6 +178,8 @@ class ContextTask(Task):
 
     def configure_optimizers(self) -> Any:
         model, recipe, rate = self.model, self.recipe, self.recipe["learning_rate"]
+        if self._tuning:
+            rate *= self._tuning["slowing"]
         named = [*model.potentials.parameters(), *model.superpixel_potentials.parameters()]
         groups = [
             *(
