@@ -6,4 +6,5 @@ defaults:
 
 checkpoint: context_crf  # a shipped model's name, or a path
 split: test          # or validation, or training
+read: true           # false scores detection alone
 run_dir: runs/evaluation_${now:%Y-%m-%d_%H-%M-%S}

@@ -10,6 +10,7 @@ model:
       steps: 24000
     reader:
       steps: 15000
+    keep: last  # validation F moves more by chance than from one epoch to the next
     epochs: 5
     fixed_network_epochs: 1
     steps_per_epoch: 360

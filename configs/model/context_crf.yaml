@@ -17,6 +17,7 @@ training:
   learning_rate: 0.001
   network_learning_rate: 0.0003
   gradient_clip: 5
+  keep: best  # or last: the checkpoint that weights.pt and metrics.json are made from
   network:  # the first phase, in which the network learns alone
     steps: 0  # 0 takes the shipped network and recogniser
     batch_size: 8

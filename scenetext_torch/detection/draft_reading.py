@@ -9,12 +9,11 @@ import numpy as np
 from scenetext_torch.detection.assembly import enclose
 from scenetext_torch.detection.drafts import Draft
 from scenetext_torch.geometry import boxes_of, quads_of
-from scenetext_torch.recognition.reading import Place, Reading
+from scenetext_torch.recognition.reading import LEGIBLE, Place, Reading
 from scenetext_torch.recognition.word_strip import UprightWord, inner_quad
 
 _MARGIN = 0.03
 """The reader learned on boxes that are about this share of their height outside the strokes."""
-_LEGIBLE = 0.9
 
 
 def read_drafts(
@@ -32,7 +31,7 @@ def read_drafts(
         index
         for index, (draft, reading) in enumerate(zip(drafts, readings, strict=True))
         if len(draft.ink) > 1 and abs(draft.direction[1]) > 3 * abs(draft.direction[0])
-        if reading.legibility < _LEGIBLE
+        if reading.legibility < LEGIBLE
     ]
     rows = [_Unstacked(drafts[index], images[drafts[index].image]) for index in columns]
     for index, row, (reading,) in zip(columns, rows, read([[r.place] for r in rows]), strict=True):

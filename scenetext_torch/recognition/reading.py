@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -25,9 +26,11 @@ from scenetext_torch.recognition.word_strip import HEIGHT, UprightWord, WordStri
 
 _STRIP_COLUMNS = {"cpu": 1000}
 """Of one pass: about what stays in a processor's cache. Other devices take more."""
-_DOUBT = -2.0
+LEGIBLE, _WIDER = 0.9, 1.3
+"""A less legible word is read again, stretched by this much, which parts narrow letters."""
+_DOUBT = -3.0
 """Other ways round are tried where the log-odds of being turned, for each word, pass this."""
-_LEVEL_PRIOR = 2.5
+_LEVEL_PRIOR = 1.5
 """The log-odds that text reads from left to right rather than upwards or downwards."""
 
 
@@ -37,6 +40,12 @@ class Place(NamedTuple):
     image: np.ndarray
     """H×W×3 bytes."""
     quad: np.ndarray
+
+
+class _Attempt(NamedTuple):
+    line: Sequence[Place]
+    quarters: int = 0
+    widening: float = 1
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,10 @@ class Reading:
     """How sure the reader is of its frames. It may be sure that a character is foreign."""
 
     @property
+    def turned_odds(self) -> float:
+        return float(self.kinds[TURNED] - self.kinds[UPRIGHT])
+
+    @property
     def text_odds(self) -> float:
         return float(np.logaddexp(*self.kinds[[UPRIGHT, TURNED]]) - self.kinds[CLUTTER])
 
@@ -63,23 +76,32 @@ def read_lines(
     reader: Reader, lines: Sequence[Sequence[Place]], vocabulary: Vocabulary
 ) -> list[list[Reading]]:
     """A reading for each word of each line. The words of a line all turn together."""
-    best = _read(reader, [(line, 0) for line in lines], vocabulary)
-    retried = [
+    best = _read(reader, [_Attempt(line) for line in lines], vocabulary)
+    unsure = [
+        (index, word)
+        for index, readings in enumerate(best)
+        for word, reading in enumerate(readings)
+        if reading.legibility < LEGIBLE
+    ]
+    turned = [
         (index, quarters)
         for index, (line, readings) in enumerate(zip(lines, best, strict=True))
         for quarters in _other_ways(line, readings)
     ]
-    again = _read(reader, [(lines[index], quarters) for index, quarters in retried], vocabulary)
-    for (index, _), readings in zip(retried, again, strict=True):
-        if _merit(lines[index], readings) > _merit(lines[index], best[index]):
-            best[index] = readings
+    attempts = [_Attempt([lines[index][word]], widening=_WIDER) for index, word in unsure]
+    attempts += [_Attempt(lines[index], quarters) for index, quarters in turned]
+    again = iter(_read(reader, attempts, vocabulary))
+    for (index, word), (wider,) in zip(unsure, again, strict=False):
+        best[index][word] = max(best[index][word], wider, key=lambda reading: reading.legibility)
+    for (index, _), readings in zip(turned, again, strict=True):
+        best[index] = max(best[index], readings, key=partial(_merit, lines[index]))
     return best
 
 
 def _other_ways(line: Sequence[Place], readings: Sequence[Reading]) -> tuple[int, ...]:
     length, height = sides(line[0].quad)
     sideways = len(line) == 1 and length < 2 * height
-    turned = np.mean([reading.kinds[TURNED] - reading.kinds[UPRIGHT] for reading in readings])
+    turned = np.mean([reading.turned_odds for reading in readings])
     if turned < _DOUBT and _levelness(line[0].quad) > 0.5 and length > height / 2:
         return ()
     return (1, 2, 3) if sideways else (2,)
@@ -93,17 +115,15 @@ def _levelness(quad: np.ndarray) -> float:
 
 def _merit(line: Sequence[Place], readings: Sequence[Reading]) -> float:
     level = _levelness(np.roll(line[0].quad, -readings[0].quarters, 0))
-    each = (reading.kinds[UPRIGHT] + 3 * np.log(reading.legibility + 0.01) for reading in readings)
+    each = (3 * np.log(reading.legibility + 0.01) - reading.turned_odds for reading in readings)
     return _LEVEL_PRIOR * level + sum(each)
 
 
-def _read(
-    reader: Reader, jobs: Sequence[tuple[Sequence[Place], int]], vocabulary: Vocabulary
-) -> list[list[Reading]]:
-    turns = [quarters for line, quarters in jobs for _ in line]
+def _read(reader: Reader, jobs: Sequence[_Attempt], vocabulary: Vocabulary) -> list[list[Reading]]:
+    turns = [quarters for line, quarters, _ in jobs for _ in line]
     crops = (
-        UprightWord.cut(place.image, np.roll(place.quad, -quarters, 0))
-        for line, quarters in jobs
+        UprightWord.cut(place.image, np.roll(place.quad, -quarters, 0), widening)
+        for line, quarters, widening in jobs
         for place in line
     )
     limit = _STRIP_COLUMNS.get(reader.letters.weight.device.type, 30_000)
@@ -111,7 +131,7 @@ def _read(
     for batch in batches(crops, lambda crop: crop.columns, limit):
         readings += _readings(reader, batch, turns[len(readings) :][: len(batch)], vocabulary)
     remaining = iter(readings)
-    return [[next(remaining) for _ in line] for line, _ in jobs]
+    return [[next(remaining) for _ in line] for line, *_ in jobs]
 
 
 def _readings(

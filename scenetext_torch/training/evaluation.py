@@ -98,9 +98,13 @@ def words_of(lines: Iterable[Line]) -> list[Word]:
 class Evaluation(pl.LightningModule):
     """Each process takes its own images, and none is repeated to even out their shares."""
 
-    def __init__(self, model: Model, data: Data, samples: Any, *, pictures: bool) -> None:
+    def __init__(
+        self, model: Model, data: Data, samples: Any, *, pictures: bool, read: bool
+    ) -> None:
         super().__init__()
         self.model, self.data, self.samples = model, data, samples
+        self.read = read
+        self.protocols = [name for name in data.protocols if read or name != "end_to_end"]
         self.preparer = Preparer(model, pictures=pictures)
         self.results: list[Result | InputError] = []
         self.started = time.perf_counter()
@@ -132,15 +136,15 @@ class Evaluation(pl.LightningModule):
                 result.picture = None
 
     def _detect(self, model: Detector, cases: Sequence[Case], results: Sequence[Result]) -> None:
-        request, least = Request(), 0.0
+        request, least = Request(read=self.read), 0.0
         if isinstance(model, ContextCrf):
-            least = model.confidence(read=True).threshold.item()
-            request = Request(min(least, HOPELESS))
+            least = model.confidence(read=self.read).threshold.item()
+            request = Request(min(least, HOPELESS), self.read)
         found = model.detect([case.prepared for case in cases if case.prepared], request)
         for lines, result in zip(found, results, strict=True):
             for word in words_of(lines):
                 (result.words if word.confidence >= least else result.doubtful).append(word)
-            protocols = {*self.data.protocols, "iou"}
+            protocols = {*self.protocols, "iou"}
             result.tallies = {name: tally(name, result.truth, result.words) for name in protocols}
 
 
@@ -163,8 +167,9 @@ def evaluate(
     trainer: Mapping[str, Any],
     *,
     pictures: bool = False,
+    read: bool = True,
 ) -> Evaluated:
-    evaluation = Evaluation(model, data, samples, pictures=pictures)
+    evaluation = Evaluation(model, data, samples, pictures=pictures, read=read)
     tester = make_trainer(trainer, logger=False, enable_checkpointing=False, inference_mode=False)
     tester.test(evaluation, verbose=False)
     shares: list[Any] = [evaluation.results] * tester.world_size
@@ -176,7 +181,7 @@ def evaluate(
     if not results:
         raise InputError(errors[0])
     seconds = time.perf_counter() - evaluation.started
-    figures = figures_of(results, data.protocols)
+    figures = figures_of(results, evaluation.protocols)
     if not figures:
         raise InputError(f"{model.name} needs stroke masks, and {data.config['name']} has none")
     return Evaluated(results, errors, figures, seconds, tester.is_global_zero)

@@ -62,7 +62,7 @@ def _plot(results: Sequence[Result]) -> bytes:
     figure = Figure(figsize=(5, 4.2), layout="tight")
     axes = figure.subplots()
     true = max(1, sum(not word.ignored for result in results for word in result.truth))
-    spelled = any(word.text for result in results for word in result.truth)
+    spelled = "end_to_end" in results[0].tallies and any(w.text for r in results for w in r.truth)
     for name in ("iou", "end_to_end")[: 1 + spelled]:
         rows = []
         for result in results:

@@ -72,7 +72,8 @@ def run_training(config: dict[str, Any], folder: Path, potentials: Potentials = 
             trainer.save_checkpoint(folder / f"{name}.ckpt")
     if not leading:
         return
-    task.model = load(folder / "best.ckpt", potentials=potentials)
+    kept = "last" if config["model"]["training"].get("keep") == "last" else "best"
+    task.model = load(folder / f"{kept}.ckpt", potentials=potentials)
     save(task.model, folder / "weights.pt")
     figures = score()
     write_text(folder / "metrics.json", json.dumps(figures, indent=2))
@@ -93,7 +94,9 @@ def run_evaluation(config: dict[str, Any], folder: Path, potentials: Potentials 
     if any(folder.glob("*.ckpt")):
         raise InputError(f"{folder} holds a training run's metrics.json; choose another run_dir")
     model = load(checkpoint, potentials=potentials)
-    evaluated = evaluate(model, data, samples, config["trainer"], pictures=True)
+    evaluated = evaluate(
+        model, data, samples, config["trainer"], pictures=True, read=config["read"]
+    )
     if not evaluated.leading:
         return
     title = f"{checkpoint} on {data.config['name']}, {config['split']}"

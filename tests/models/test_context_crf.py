@@ -49,7 +49,7 @@ def test_small_text_anywhere_in_a_large_image(model, sign, size, font):
 
 def test_tiles_neither_lose_nor_repeat_words(model, sign, monkeypatch):
     places = [(20 + 190 * x + 9 * y, 20 + 70 * y) for x in range(6) for y in range(11)]
-    image, true, _ = sign([("Harbour", *place) for place in places], size=(1280, 800), font=26)
+    image, true, _ = sign([("DAKAR", *place) for place in places], size=(1280, 800), font=26)
     whole = model.predict(image)[0]
     monkeypatch.setattr("scenetext_torch.regions.scales._MOST_PIXELS", 100_000)
     monkeypatch.setattr("scenetext_torch.models.context_crf._PART_PIXELS", {"cpu": 300_000})

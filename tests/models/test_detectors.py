@@ -70,7 +70,7 @@ def test_a_bad_file_ends_predict_but_not_stream(model, sign):
 def test_the_text_maps_gradient_reaches_the_pixels_and_each_weight(model):
     model = copy.deepcopy(model)
     # Cluttered scenes, so that eqs. 5 and 6 both have something to say.
-    scenes = list(RenderedScenes(Renderer(Style(192, 256, 14, 50)), "test", 4))
+    scenes = list(RenderedScenes(Renderer(Style(192, 256, 14, 50)), "test", 10))
     batch = (torch.stack([scene.image for scene in scenes]) / 255).requires_grad_()
     ink = torch.tensor(np.stack([scene.truth.mask for scene in scenes]))[:, None]
     text_map = model(batch).text_map
