@@ -40,7 +40,7 @@ training:
   fine_tuning:  # with init, on any data but the mixture
     anchor_weight: 5  # holds the network's maps of rendered crops to what they were
     slowing: 0.25  # times learning_rate
-    calibrate: false  # refit the confidence and its threshold on the held-back images
+    refitting: 0.7  # how far the confidence moves towards its fit on the held-back images
   scenes:  # the rendered crops, as in data/rendered.yaml
     fonts: null
     backgrounds: null

@@ -48,7 +48,7 @@ class ContextTask(Task):
         tuning = config["init"] and config["data"]["name"] != "mixture"
         self._tuning = self.recipe["fine_tuning"] if tuning else None
         self._anchor: dict[str, Tensor] = {}
-        """The network's state before fine-tuning."""
+        """The model's state before fine-tuning."""
 
     @cached_property
     def _crops(self) -> MixedCrops:
@@ -76,7 +76,9 @@ class ContextTask(Task):
         self.model.reader.adopt(other.reader)
         other.reader = self.model.reader
         super().adopt(other)
-        self._anchor = dict(other.network.state_dict())
+        self._anchor = {
+            k: v.clone() for k, v in other.state_dict().items() if not k.startswith("reader")
+        }
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
@@ -152,12 +154,16 @@ class ContextTask(Task):
         own = ("crf", "extraction")
         return {k: v * (1 if k in own else recipe["auxiliary_weight"]) for k, v in losses.items()}
 
+    def _before(self, part: str) -> dict[str, Tensor]:
+        """The state of one part of the model before fine-tuning."""
+        own = ((key.partition("."), value) for key, value in self._anchor.items())
+        return {key: value.to(self.device) for (home, _, key), value in own if home == part}
+
     def _drift(self, step: Step, seen: list[Evidence]) -> Tensor:
         """How far the maps of the rendered crops have moved since fine-tuning began."""
         crops = to_unit(torch.stack([step.images[k].image for k in step.rendered])).to(self.device)
-        state = {name: value.to(self.device) for name, value in self._anchor.items()}
         with torch.no_grad():
-            before = torch.func.functional_call(self.model.network, state, crops)
+            before = torch.func.functional_call(self.model.network, self._before("network"), crops)
         now = Evidence.join([seen[k] for k in step.rendered])
         pairs = (now.features, before.features), (now.marks, before.marks)
         return torch.stack([(a - b).square().mean() / b.var() for a, b in pairs]).sum()
@@ -170,9 +176,16 @@ class ContextTask(Task):
 
     def on_validation_epoch_end(self) -> None:
         unread, read = zip(*self._outcomes, strict=True)
-        if not self._tuning or self._tuning["calibrate"]:
-            calibrate(self.model.unread, unread)
-            calibrate(self.model.after_reading, read)
+        for name, outcomes in (("unread", unread), ("after_reading", read)):
+            confidence = getattr(self.model, name)
+            if not (self._tuning and self._anchor):
+                calibrate(confidence, outcomes)
+                continue
+            before = self._before(name)
+            confidence.load_state_dict(before)
+            calibrate(confidence, outcomes)
+            for key, value in confidence.named_buffers():
+                value.lerp_(before[key], 1 - self._tuning["refitting"])
         self.log_validation(reported_f(self.model.after_reading, read))
         self._outcomes.clear()
 
