@@ -76,7 +76,7 @@ def pair(
     left_over = []
     for labelled in labels:
         keys = *_keys(labelled.name), *_keys(_UPLOAD_PREFIX.sub("", labelled.name))
-        if key := next((key for key in keys if key in index), None):
+        if key := next((key for key in keys if key in index), ()):
             matched.append((key, labelled))
         else:
             left_over.append(labelled)
