@@ -4,6 +4,9 @@ defaults:
   - override /model: context_crf
   - override /data: mixture
 
+data:
+  workers: 1
+
 model:
   training:
     network:

@@ -25,6 +25,7 @@ model:
       backgrounds: ${backgrounds}
 
 data:
+  workers: 1
   fonts: ${fonts}
   words: ${words}
   backgrounds: ${backgrounds}
