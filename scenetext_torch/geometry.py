@@ -97,3 +97,10 @@ def clockwise(quad: np.ndarray) -> np.ndarray:
     """The same corners, running clockwise from the same first one."""
     (x1, y1), (x2, y2) = quad[2] - quad[0], quad[3] - quad[1]
     return quad if x1 * y2 >= x2 * y1 else quad[[0, 3, 2, 1]]
+
+
+def rectangle_around(points: np.ndarray, least: float = 0) -> np.ndarray:
+    """The smallest with sides of at least `least`, clockwise from the corner by the first point."""
+    centre, (width, height), angle = cv2.minAreaRect(points.astype("f4"))
+    corners = clockwise(cv2.boxPoints((centre, (max(width, least), max(height, least)), angle)))
+    return np.roll(corners, -np.linalg.norm(corners - points[0], axis=1).argmin(), 0).astype(float)

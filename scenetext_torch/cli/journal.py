@@ -15,9 +15,9 @@ _NAME = ".scenetext-journal"
 
 class Entry(NamedTuple):
     image: str
-    source: str | None = None
+    source: str | None
     """The `source_stamp` that the file was made from."""
-    state: str | None = None
+    state: str | None
     """The file's size and time. Both are None while it is being written."""
 
 

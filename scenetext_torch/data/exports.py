@@ -11,13 +11,12 @@ from typing import Any
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
-import cv2
 import numpy as np
 
 from scenetext_torch.data.labels import labelled_word, numbered_lines, read_text
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.geometry import clockwise, quads_of, shift, turn, warp
+from scenetext_torch.geometry import clockwise, quads_of, rectangle_around, shift, turn, warp
 
 Labels = Iterator[tuple[str, tuple[TrueWord, ...]]]
 _CVAT_TEXT = ("text", "transcription", "word")
@@ -139,7 +138,4 @@ def _quad(points: Any) -> np.ndarray:
     corners = np.array(points, float)
     if corners.shape[1:] != (2,) or len(corners) < 3 or not np.isfinite(corners).all():
         raise ValueError("a region needs three or more points of two numbers")
-    if len(corners) != 4:
-        around = cv2.boxPoints(cv2.minAreaRect(corners.astype("f4"))).astype(float)
-        corners = np.roll(around, -np.linalg.norm(around - corners[0], axis=1).argmin(), 0)
-    return clockwise(corners)
+    return clockwise(corners) if len(corners) == 4 else rectangle_around(corners)

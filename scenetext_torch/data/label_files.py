@@ -119,7 +119,7 @@ def _labels(file: Path, name: str, prefixes: tuple[str, ...], read: ReadText) ->
         if root.tag == "annotations":
             found = read_cvat(file, root)
         elif root.tag == "tagset":
-            found = iter(read_xml(file).items())
+            found = iter(read_xml(file, root).items())
     elif suffix in (".json", ".jsonl"):
         found = (read_json if suffix == ".json" else read_jsonl)(file)
     return (Labelled(image_name, file, words) for image_name, words in found)

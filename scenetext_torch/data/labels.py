@@ -28,10 +28,10 @@ def parse_xml(path: Path) -> ElementTree.Element:
         raise InputError(f"{path} is not well-formed XML: {error}") from error
 
 
-def read_xml(path: Path) -> dict[str, tuple[TrueWord, ...]]:
+def read_xml(path: Path, root: ElementTree.Element) -> dict[str, tuple[TrueWord, ...]]:
     """ICDAR 2003's `words.xml` or `segmentation.xml`: the words of each image that it names."""
     images: dict[str, tuple[TrueWord, ...]] = {}
-    for number, image in enumerate(parse_xml(path).iter("image"), 1):
+    for number, image in enumerate(root.iter("image"), 1):
         name = image.findtext("imageName", "").strip().replace("\\", "/")
         if not name or name in images:
             raise InputError(f"{path}: image {number} has no imageName of its own")

@@ -17,7 +17,7 @@ from scenetext_torch.data.label_files import (
     pair,
     require,
 )
-from scenetext_torch.data.labels import read_strokes, read_word_crops, read_xml
+from scenetext_torch.data.labels import parse_xml, read_strokes, read_word_crops, read_xml
 from scenetext_torch.data.truth import Sample, TrueWord, Truth
 from scenetext_torch.errors import InputError
 from scenetext_torch.geometry import areas, boxes_of, intersections, quads_of, share
@@ -78,7 +78,7 @@ def from_xml(folder: Path) -> Photographs:
     if labels is None:
         raise FileNotFoundError(f"{folder} has no segmentation.xml or words.xml")
     paths = {path.relative_to(folder).as_posix().lower(): path for path in find_images(folder)}
-    words = read_xml(labels)
+    words = read_xml(labels, parse_xml(labels))
     require(f"{labels} names images that are missing", (n for n in words if n.lower() not in paths))
     if unnamed := len(paths) - len(words):
         log.warning("%d images in %s are not in %s, and are left out", unnamed, folder, labels.name)

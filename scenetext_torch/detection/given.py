@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from scenetext_torch.detection.assembly import characters_of, whole_pixels
 from scenetext_torch.errors import InputError
-from scenetext_torch.geometry import boxes_of, clockwise, quads_of
+from scenetext_torch.geometry import boxes_of, clockwise, quads_of, rectangle_around
 from scenetext_torch.recognition.reading import Reading
 from scenetext_torch.results import Line, Word
 
@@ -27,7 +27,7 @@ def given_quads(boxes: ArrayLike) -> np.ndarray:
             raise InputError(f"the box {shape.tolist()} is empty; a box is {_FORMS}")
         quad = quads_of(shape) if shape.shape == (4,) else clockwise(shape.reshape(4, 2))
         if not cv2.isContourConvex(quad.astype("f4")):
-            quad = _around(quad)
+            quad = rectangle_around(quad, least=1)  # Its corners cross over, or lie in a row.
         quads.append(quad)
     return np.reshape(quads, (-1, 4, 2))
 
@@ -45,10 +45,3 @@ def given_line(quad: np.ndarray, reading: Reading | None, size: tuple[int, int])
         sure = 0.5 + 0.5 * np.tanh(reading.text_odds / 2)
         word = Word(reading.text, float(sure), box, corners, characters)
     return Line(box, corners, (word,))
-
-
-def _around(points: np.ndarray) -> np.ndarray:
-    """A rectangle for corners that cross over or lie in a row."""
-    centre, (width, height), angle = cv2.minAreaRect(points.astype("f4"))
-    corners = clockwise(cv2.boxPoints((centre, (max(width, 1), max(height, 1)), angle)))
-    return np.roll(corners, -np.linalg.norm(corners - points[0], axis=1).argmin(), 0).astype(float)

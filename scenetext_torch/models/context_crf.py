@@ -123,8 +123,9 @@ class ContextCrf(Detector, Extractor):
         with self.full_precision():
             prepared = [self.prepare(image, tiled=False) for image in to_unit(batch)]
             (search,) = self.search(prepared)
-            verdict = self.judge(search.pool.candidates, search.cores, len(batch))
-            text = search.pool.text_map(verdict.log_odds.sigmoid(), batch.shape)
+            pool = search.pool.thinned()
+            verdict = self.judge(pool.candidates, search.cores, len(batch))
+            text = pool.text_map(verdict.log_odds.sigmoid(), batch.shape)
             height, width = prepared[0].views[0].picture.shape[1:]
             strokes = [maps.strokes[0, :, :height, :width] for maps in search.main]
             return Output(text, torch.stack([resize(s, *batch.shape[2:]) for s in strokes]))
@@ -151,8 +152,8 @@ class ContextCrf(Detector, Extractor):
     ) -> Iterator[Search]:
         """Looks at every scale, looks again at small text, and recognises the candidates.
 
-        Views are taken in parts of about `pixels`. With no limit there is one part, whose twins
-        are removed. Training passes `turned`, the share of candidates to show upside down.
+        Views are taken in parts of about `pixels`. Twins may lie in different parts, so the caller
+        removes them. Training passes `turned`, the share of candidates to show upside down.
         """
         for first in batches(numbered_views(batch), _pixels, pixels):
             seen = self._look([view for _, view in first])
@@ -168,9 +169,7 @@ class ContextCrf(Detector, Extractor):
                 views = Views.join(part, self.device)
                 maps = Maps.of([seen.pop(view) for _, view in part], views.pictures.sizes)
                 pool = self._recognise(views, maps, turned)
-                yield Search(
-                    pool.thinned() if pixels == math.inf else pool, Cores.of(views, maps), main
-                )
+                yield Search(pool, Cores.of(views, maps), main)
 
     def judge(self, candidates: LearnedCandidates, cores: Cores, images: int) -> LinkedVerdict:
         """The paper's potentials, with the learned terms added."""

@@ -65,12 +65,12 @@ class ContextTask(Task):
 
     def fit_features(self, folder: Path) -> None:
         """Takes the shipped networks, except those that this run trains from the start."""
+        shipped = load(ContextCrf.name)
         if not self.recipe["network"]["steps"]:
-            shipped = load(ContextCrf.name)
             self.model.network.load_state_dict(shipped.network.state_dict())
             self.model.recogniser.load_state_dict(shipped.recogniser.state_dict())
         if not self.recipe["reader"]["steps"]:
-            self.model.reader.adopt(load(ContextCrf.name).reader)
+            self.model.reader.adopt(shipped.reader)
 
     def adopt(self, other: ContextCrf) -> None:
         self.model.reader.adopt(other.reader)
@@ -138,7 +138,7 @@ class ContextTask(Task):
         """`crf` and `extraction` are the two CRFs' own; the rest are auxiliary."""
         model, recipe = self.model, self.recipe
         (search,) = model.search(step.images, turned=0.25)
-        verdict = model.judge(search.pool.candidates, search.cores, len(step.images))
+        verdict = model.judge(search.pool.thinned().candidates, search.cores, len(step.images))
         losses = candidate_losses(verdict, step.truths, recipe, self.schedule)
         if step.dense is not None:
             crops = Evidence.join(search.main[: len(step.dense.strokes)])

@@ -27,7 +27,7 @@ from scenetext_torch.models.model import Model
 from scenetext_torch.results import Line, Word
 from scenetext_torch.tables import Figures
 from scenetext_torch.training.data import Data
-from scenetext_torch.training.trainer import make_trainer
+from scenetext_torch.training.trainer import make_trainer, own_share
 
 PICTURED = 300
 """Only this many of the worst images keep their pictures, for the report."""
@@ -110,7 +110,7 @@ class Evaluation(pl.LightningModule):
         self.started = time.perf_counter()
 
     def test_dataloader(self) -> DataLoader[Any]:
-        own = range(self.global_rank, len(self.samples), self.trainer.world_size)
+        own = own_share(range(len(self.samples)), self.trainer)
         self.started = time.perf_counter()
         return self.data.loader(Subset(self.samples, own), self.preparer)
 

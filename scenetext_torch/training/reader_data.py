@@ -39,9 +39,6 @@ class Lessons(Dataset[list[Lesson]]):
     alphabet: str
     seed: str
 
-    def __len__(self) -> int:
-        return 10**9
-
     def __getitem__(self, index: int) -> list[Lesson]:
         chance = Chance(f"{self.seed} {index}")
         draw = chance.random()

@@ -36,7 +36,7 @@ class _FiniteGradients(pl.Callback):
 
 
 def own_share(indices: range, trainer: pl.Trainer) -> range:
-    """This process's part of a range whose length is a multiple of the count of processes."""
+    """This process's part of a range. Training needs a length that the processes divide evenly."""
     return indices[trainer.global_rank :: trainer.world_size]
 
 

@@ -67,8 +67,8 @@ class Typefaces:
             codes for codes in _SCRIPTS.values() if not any(ord(c) in codes for c in alphabet)
         )
         self.scripts = [found for codes in others if (found := _covering(lettering, codes))]
-        drawable = frozenset().union(*(face.characters for face in faces + self.bundled))
-        if missing := sorted(set(alphabet) - drawable):
+        every = faces + self.bundled
+        if missing := sorted({c for c in alphabet if not any(c in f.characters for f in every)}):
             raise InputError(f"no font has {''.join(missing)}; add one that does to the fonts")
         self.icons = _covering([f for f in faces if "a" not in f.characters], _PRIVATE_USE)
 
