@@ -1,5 +1,6 @@
-"""Batches that are bounded by the size of their work, not by their count."""
+"""Batches that are bounded by the size of their work."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -7,9 +8,12 @@ Item = TypeVar("Item")
 
 
 def batches(
-    items: Iterable[Item], size: Callable[[Item], float], limit: float
+    items: Iterable[Item], size: Callable[[Item], float], limit: float, most: float = math.inf
 ) -> Iterator[list[Item]]:
-    """Runs of items whose sizes add up to at most `limit`. A larger item comes alone."""
+    """Runs of items whose sizes add up to at most `limit`. A larger item comes alone.
+
+    A run of `most` items is given at once, without waiting for the next: it may be a camera's.
+    """
     batch: list[Item] = []
     total = 0.0
     for item in items:
@@ -18,5 +22,8 @@ def batches(
             yield batch
             batch, total = [], own
         batch.append(item)
+        if len(batch) == most:
+            yield batch
+            batch, total = [], 0
     if batch:
         yield batch

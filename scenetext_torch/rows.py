@@ -19,10 +19,9 @@ class Rows:
         return len(self._columns()[0])
 
     def __getitem__(self, rows: Tensor) -> Self:
+        """By their indices, or where a mask is true."""
+        rows = rows.nonzero()[:, 0] if rows.dtype == torch.bool else rows
         return type(self)(*(column[rows] for column in self._columns()))
-
-    def to(self, device: torch.device | str) -> Self:
-        return type(self)(*(column.to(device) for column in self._columns()))
 
     @classmethod
     def join(cls, tables: Sequence[Self]) -> Self:

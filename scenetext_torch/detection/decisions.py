@@ -35,7 +35,7 @@ class Verdict:
         """The chosen candidates, without those that repeat a surer one."""
         first, second = self.pairs.first, self.pairs.second
         rivals = chosen[first] & chosen[second] & (self.pairs.shared > DUPLICATE_SHARE)
-        first, second = first[rivals], second[rivals]
+        first, second = self.pairs.edges[:, rivals]
         weaker = torch.where(self.log_odds[first] < self.log_odds[second], first, second)
         return chosen.index_fill(0, weaker, False)
 

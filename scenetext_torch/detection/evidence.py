@@ -25,6 +25,7 @@ from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import Views
 from scenetext_torch.rows import Rows
+from scenetext_torch.transfers import HOST, moved
 
 SHAPE_FEATURES = 12
 """Entries of a candidate's evidence beside the network's features."""
@@ -60,29 +61,26 @@ class Maps:
     @torch.no_grad()
     def propose(self) -> tuple[Regions, "Poses"]:
         """Candidates' regions, found on the host."""
-        sources = (
-            (self.ink.pixels > 0.5, self.ink),
-            (self.marks.pixels[:, :2] > _MARK_LOGIT, self.marks),
-            (self.marks.pixels[:, 1:2] > _FAINT_LOGIT, self.marks),
-            (TYPICAL_HEIGHT * self.pose.pixels[:, 2:].exp(), self.pose),
-        )
-        planes = [Pictures(values.cpu(), source.sizes) for values, source in sources]
+        core, centre, _ = self.marks.pixels.split(1, 1)
+        planes = [
+            Pictures(self.ink.pixels > 0.5, self.ink.sizes),
+            Pictures(core > _MARK_LOGIT, self.marks.sizes),
+            Pictures(centre > _MARK_LOGIT, self.marks.sizes),
+            Pictures(centre > _FAINT_LOGIT, self.marks.sizes),
+            Pictures(TYPICAL_HEIGHT * self.pose.pixels[:, 2:].exp(), self.pose.sizes),
+        ]
         parts, kinds, axes = [], [], []
-        for view in range(len(self.ink)):
-            own = (plane[view].contiguous().numpy() for plane in planes)
-            (ink,), (core, centres), (faint,), (heights,) = own
+        for view in zip(*moved(planes, HOST), strict=True):
+            ink, cores, centres, faint, heights = (plane.numpy()[0] for plane in view)
             regions, kind = propose_characters(ink, with_faint(centres, faint), heights)
             parts.append(regions)
             kinds.append(torch.from_numpy(kind))
-            axes.append(torch.from_numpy(core_directions(core[::2, ::2].copy(), heights)))
-        pose, device = self.pose.pixels, self.pose.pixels.device
+            axes.append(torch.from_numpy(core_directions(cores[::2, ::2].copy(), heights)))
+        found = Regions.join(parts, self.ink), torch.cat(kinds), Pictures.of(axes).pixels
+        regions, kind_of, axis = moved(found, core.device)
         # A long core's own axis is more exact than the network's estimate, so it outweighs that.
-        pose = pose + _AXIS_WEIGHT * functional.pad(Pictures.of(axes).pixels, (0, 1)).to(pose)
-        regions = Regions.join(parts, self.ink).to(device)
-        poses = Poses.of(
-            regions, torch.cat(kinds).to(device), self.ink, Pictures(pose, self.pose.sizes)
-        )
-        return regions, poses
+        pose = self.pose.pixels.add(functional.pad(axis, (0, 1)), alpha=_AXIS_WEIGHT)
+        return regions, Poses.of(regions, kind_of, self.ink, Pictures(pose, self.pose.sizes))
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ class InfluenceField:
         step = centre[second] - centre[first]
         offsets = [_in_frame(step, direction[end]) for end in (first, second)]
         mutual = self.holds(size[first], offsets[0]) & self.holds(size[second], offsets[1])
+        mutual = mutual.nonzero()[:, 0]
         first, second, step = first[mutual], second[mutual], step[mutual]
         agree = (direction[first] * direction[second]).sum(1, keepdim=True) >= 0
         common = direction[first] + torch.where(agree, direction[second], -direction[second])

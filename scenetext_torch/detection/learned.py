@@ -30,7 +30,7 @@ class LearnedCandidates(Candidates):
     @property
     def reach(self) -> Tensor:
         """An i or a full stop has the influence of a letter of its word."""
-        return self.size.maximum(self.word_height[:, None] * self.size.new_tensor([0.5, 1.3]))
+        return self.size.maximum(torch.stack([0.5 * self.word_height, 1.3 * self.word_height], 1))
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _pair_features(candidates: LearnedCandidates, pairs: Pairs, core: Tensor) ->
         lowest.amin(1),
         lowest.amax(1),
         core.mean((1, 2)) / 4,
-        core[..., [0, -1]].amin(2).mean(1) / 4,
+        core[..., 0].minimum(core[..., -1]).mean(1) / 4,
     ]
     columns += _spacing(candidates, pairs, gap[:, 0], (offset[:, 1] < 0.4) & (pairs.shared < 0.3))
     return torch.cat([offset, 2 * gap, 2 * (logs[0] - logs[1]).abs(), torch.stack(columns, 1)], 1)

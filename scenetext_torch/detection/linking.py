@@ -9,6 +9,7 @@ from scenetext_torch.detection.decisions import Verdict
 from scenetext_torch.detection.grouping import Grouping, additive_linkage, single_linkage
 from scenetext_torch.detection.learned import LearnedCandidates, Terms
 from scenetext_torch.regions.characters import mean_by
+from scenetext_torch.transfers import HOST, moved
 
 _UPRIGHT_PRIOR = 5.0
 """The log-odds that level text is not upside down."""
@@ -31,15 +32,14 @@ class Linked:
 
 def link(verdict: LinkedVerdict, characterness: float, word_link: float) -> Linked:
     """Follows the links among the candidates whose log-odds pass `characterness`."""
-    chosen, terms, edges = (
-        verdict.distinct(verdict.log_odds > characterness),
-        verdict.terms,
-        verdict.pairs.edges,
-    )
-    among = chosen[edges].all(0)
-    ends = (chosen.cumsum(0) - 1)[edges[:, among]].cpu().numpy()
-    same_word, same_line = (v[among].cpu().numpy() for v in (terms.same_word, terms.same_line))
-    found, log_odds = verdict.candidates[chosen].to("cpu"), verdict.log_odds[chosen].cpu().numpy()
+    chosen, terms = verdict.distinct(verdict.log_odds > characterness), verdict.terms
+    arrays = chosen, verdict.log_odds, verdict.pairs.edges, terms.same_word, terms.same_line
+    candidates, arrays = moved((verdict.candidates, arrays), HOST)
+    kept, log_odds, edges, same_word, same_line = (array.numpy() for array in arrays)
+    among = kept[edges].all(0)
+    ends = (kept.cumsum() - 1)[edges[:, among]]
+    same_word, same_line = same_word[among], same_line[among]
+    found, log_odds = candidates[arrays[0]], log_odds[kept]
     word = additive_linkage(len(found), ends, same_word - word_link)
     line = single_linkage(len(found), ends[:, (word[ends[0]] == word[ends[1]]) | (same_line > 0)])
 

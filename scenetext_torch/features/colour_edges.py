@@ -25,8 +25,9 @@ def _neighbours(pictures: Pictures) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     device = pictures.pixels.device
     layout = [pictures.starts[:-1], pictures.starts[1:], [width for _, width in pictures.sizes]]
     table = torch.tensor(layout, dtype=torch.int32, device=device)
-    start, end, width = (row.repeat_interleave(table[1] - table[0]) for row in table)
     own = torch.arange(pictures.starts[-1], dtype=torch.int32, device=device)
+    picture = torch.repeat_interleave(table[1] - table[0], output_size=len(own))
+    start, end, width = (row.index_select(0, picture) for row in table)
     column = (own - start) % width
     left, right = own - (column > 0).int(), own + (column < width - 1)
     up, down = own - width * (own - width >= start), own + width * (own + width < end)

@@ -28,12 +28,12 @@ def fixed_weights() -> Iterator[None]:
         _folded.reset(token)
 
 
-def padded_size(size: int, least: int) -> int:
-    """The next of `least` times 1, 2, 3, 4, 6, 8, 12 and so on.
+def padded_size(size: int, least: int, steps: int = 2) -> int:
+    """The next of `least` times 1, 2, 3, 4, 6, 8, 12 and so on, with `steps` to each doubling.
 
     A convolution is set up anew for each shape, which can take longer than running it.
     """
-    step = least * max(1, 2 ** (((size - 1) // least).bit_length() - 2))
+    step = least * max(1, 2 ** ((size - 1) // least).bit_length() // (2 * steps))
     return -(-size // step) * step
 
 

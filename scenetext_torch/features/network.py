@@ -1,7 +1,9 @@
 """The context network: one small U-Net whose maps feed both CRFs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import torch
@@ -9,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scenetext_torch.features.convolution import Convolution
+from scenetext_torch.features.sheet import LONGEST_SIDE, Sheet
+from scenetext_torch.images import to_unit
 
 TYPICAL_HEIGHT = 24.0
 SMALL_TEXT = 10.0
@@ -28,15 +32,13 @@ class Evidence:
     features: Tensor
     """B×C×H/4×W/4."""
 
-    def unbind(self) -> list["Evidence"]:
-        """Each picture's maps, as a batch of one."""
-        parts = (maps.split(1) for maps in (self.strokes, self.marks, self.pose, self.features))
-        return [Evidence(*maps) for maps in zip(*parts, strict=True)]
+    @property
+    def maps(self) -> tuple[Tensor, ...]:
+        return self.strokes, self.marks, self.pose, self.features
 
     @staticmethod
     def join(parts: Sequence["Evidence"]) -> "Evidence":
-        columns = zip(*((p.strokes, p.marks, p.pose, p.features) for p in parts), strict=True)
-        return Evidence(*map(torch.cat, columns))
+        return Evidence(*map(torch.cat, zip(*(part.maps for part in parts), strict=True)))
 
 
 class ContextNetwork(nn.Module):
@@ -61,23 +63,49 @@ class ContextNetwork(nn.Module):
         nn.init.constant_(self.fine_head.bias, -3)  # Little of a picture is text.
 
     def padded(self, images: Tensor, height: int, width: int) -> Tensor:
-        """B×C×H×W images, whose last pixels repeat to fill whole strides of at least this size."""
+        """…×H×W images, whose last pixels repeat to fill whole strides of at least this size."""
         below, beside = (side + -side % self.stride for side in (height, width))
-        rows = images.permute(0, 2, 3, 1)
-        for axis, side in ((2, beside), (1, below)):
+        rows = images.movedim(-3, -1)
+        for axis, side in ((-2, beside), (-3, below)):
             if more := side - rows.shape[axis]:
                 edge = rows.narrow(axis, -1, 1).repeat_interleave(more, axis)
                 rows = torch.cat([rows, edge], axis)
-        return rows.permute(0, 3, 1, 2)
+        return rows.movedim(-1, -3)
 
-    def forward(self, images: Tensor) -> Evidence:
-        """From B×3×H×W floats, 0 to 1."""
-        images = self.padded(images, *images.shape[2:])
-        levels = [self.stem((4 * images).sub_(2).contiguous(memory_format=torch.channels_last))]
+    def each(self, pictures: Sequence[Tensor]) -> list[Evidence]:
+        """The maps that each 3×H×W picture would have alone, in as few passes as pay."""
+        pictures = [self.padded(picture, *picture.shape[1:]) for picture in pictures]
+        passes = defaultdict(list)
+        for index, picture in enumerate(pictures):
+            passes[_company(picture) or index].append(index)
+        seen: dict[int, Evidence] = {}
+        for indices in passes.values():
+            group = [pictures[index] for index in indices]
+            if len({picture.shape for picture in group}) == 1:
+                batch = group[0][None] if len(group) == 1 else torch.stack(group)
+                parts = [list(maps.split(1)) for maps in self(batch).maps]
+            else:
+                sheet = Sheet.of(group, self.stride)
+                parts = list(map(sheet.cut, self(sheet.pixels, sheet.inside).maps))
+            seen |= zip(indices, map(Evidence, *parts), strict=True)
+        return [seen[index] for index in range(len(pictures))]
+
+    def forward(self, images: Tensor, inside: Tensor | None = None) -> Evidence:
+        """From B×3×H×W bytes, or floats from 0 to 1. `inside` is a `Sheet`'s."""
+
+        def apart(maps: Tensor) -> Tensor:
+            """Blank between a sheet's pictures, as the padding around a single one is."""
+            if inside is None:
+                return maps
+            return maps * functional.interpolate(inside, maps.shape[2:])
+
+        images = (4 * to_unit(self.padded(images, *images.shape[2:]))).sub_(2)
+        levels = [apart(self.stem(apart(images.contiguous(memory_format=torch.channels_last))))]
         for stage in self.down:
-            levels.append(stage(levels[-1]))
+            levels.append(reduce(lambda maps, layer: apart(layer(maps)), stage, levels[-1]))
         for level in reversed(range(len(self.up))):
-            coarse = functional.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2)
+            coarse = apart(self.narrow[level](levels[level + 1]))
+            coarse = functional.interpolate(coarse, scale_factor=2)
             levels[level] = self.up[level](coarse.add_(levels[level]))
         fine = self.fine_head(levels[0])
         rows = fine.permute(0, 2, 3, 1)[..., :4].unflatten(3, (2, 2))
@@ -87,6 +115,14 @@ class ContextNetwork(nn.Module):
         upright, falling, rising = levels[1][:, :3].split(1, 1)
         pose = torch.cat([1 - upright, falling - rising, self.height_head(levels[1])], 1)
         return Evidence(strokes, fine[:, 4:], pose, levels[1])
+
+
+def _company(picture: Tensor) -> object:
+    """What the pictures that share a pass have in common; None for one that passes alone."""
+    if torch.is_grad_enabled():
+        return picture.shape  # On a sheet, each picture's gradient would be as large as all.
+    # A processor is fastest on what stays in its cache.
+    return None if picture.is_cpu or max(picture.shape) > LONGEST_SIDE else Sheet
 
 
 class _Residual(nn.Module):

@@ -1,12 +1,11 @@
 """Both CRFs on the evidence of one small network."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import compress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -44,9 +43,11 @@ from scenetext_torch.recognition.spelling import Vocabulary
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.scales import LOW_WORD, Scales, is_main
 from scenetext_torch.regions.views import View, Views
+from scenetext_torch.transfers import HOST, moved
 
 _open_vocabulary = cache(Vocabulary)
 _PART_PIXELS = {"cpu": 2e6}
+"""Of the views that are searched at one time. Other devices take about 35 photographs' worth."""
 _NEUTRAL = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
@@ -139,7 +140,7 @@ class ContextCrf(Detector, Extractor):
         """Only the candidates and cores of each part are kept, so any image fits in memory."""
         found = []
         cores: list[Cores] = []
-        for search in self.search(batch, _PART_PIXELS.get(self.device.type, 40e6)):
+        for search in self.search(batch, _PART_PIXELS.get(self.device.type, 16e6)):
             earlier = sum(len(part.logits) for part in cores)
             candidates = search.pool.candidates
             found.append(replace(candidates, view=candidates.view + earlier))
@@ -155,12 +156,16 @@ class ContextCrf(Detector, Extractor):
         Views are taken in parts of about `pixels`. Twins may lie in different parts, so the caller
         removes them. Training passes `turned`, the share of candidates to show upside down.
         """
+        scales = self.settings.scales
         for first in batches(numbered_views(batch), _pixels, pixels):
             seen = self._look([view for _, view in first])
-            main = [seen[view] for _, view in first if is_main(view)]
+            main = {view: seen[view] for _, view in first if is_main(view)}
+            marks = dict(zip(main, moved(list(map(_small_text, main.values())), HOST), strict=True))
             members = []
             for index, view in first:
-                closer = self._closer(batch[index].image, view, seen[view])
+                closer = []
+                if view in marks:
+                    closer = scales.closer(batch[index].image, view, *map(np.asarray, marks[view]))
                 own = replace(view, closer=(*view.closer, *(other.window for other in closer)))
                 seen[own] = seen.pop(view)
                 members += [(index, each) for each in (own, *closer)]
@@ -169,7 +174,7 @@ class ContextCrf(Detector, Extractor):
                 views = Views.join(part, self.device)
                 maps = Maps.of([seen.pop(view) for _, view in part], views.pictures.sizes)
                 pool = self._recognise(views, maps, turned)
-                yield Search(pool, Cores.of(views, maps), main)
+                yield Search(pool, Cores.of(views, maps), list(main.values()))
 
     def judge(self, candidates: LearnedCandidates, cores: Cores, images: int) -> LinkedVerdict:
         """The paper's potentials, with the learned terms added."""
@@ -182,10 +187,10 @@ class ContextCrf(Detector, Extractor):
         log_odds = settings.inference(graphs).log_odds
         return LinkedVerdict(candidates, pairs, replace(paper, field=graphs), log_odds, terms)
 
-    def find(self, batch: Sequence[Prepared], request: Request) -> list[Draft]:
-        confidence = self.confidence(read=request.read)
-        least = confidence.threshold.item() if request.threshold is None else request.threshold
-        linked, drafts = self.drafts(self.infer(batch))
+    def find(self, verdict: Any, batch: Sequence[Prepared], request: Request) -> list[Draft]:
+        confidence, least = self.confidence(read=request.read), request.threshold
+        least = self.least_confidence(read=request.read) if least is None else least
+        linked, drafts = self.drafts(verdict)
         if request.read:
             drafts = self.read_drafts(linked, drafts, batch, request)
         chances = confidence(word_cues(linked, drafts, read=request.read)).tolist()
@@ -217,41 +222,37 @@ class ContextCrf(Detector, Extractor):
     def confidence(self, *, read: bool) -> WordConfidence:
         return self.after_reading if read else self.unread
 
+    def least_confidence(self, *, read: bool) -> float:
+        return self.confidence(read=read).threshold.item()
+
     def extractor(self) -> Extractor:
         return self
 
     def context_map(self, pictures: Pictures, strip: Strip) -> Pictures:
         # The network sees too far for a strip: one crop's strokes would depend on the next crop.
-        maps, border = [], _CROP_BORDER
+        crops, border = [], _CROP_BORDER
         for index, size in enumerate(pictures.sizes):
             scale = min(4, np.clip(min(size), *_CROP_SIDES) / min(size))
-            height, width = (max(1, round(side * scale)) for side in size)
-            crop = functional.pad(
-                resize(pictures[index], height, width), (border,) * 4, "replicate"
-            )
-            strokes = self.network(crop[None]).strokes[0, :, border:, border:][:, :height, :width]
-            maps.append(resize(strokes, *size).sigmoid())
-        return Pictures.of(maps)
+            crops.append(resize(pictures[index], *(max(1, round(side * scale)) for side in size)))
+        seen = self.network.each([functional.pad(c, (border,) * 4, "replicate") for c in crops])
+        maps = []
+        for crop, evidence, size in zip(crops, seen, pictures.sizes, strict=True):
+            strokes = evidence.strokes[0, :, border:, border:][:, : crop.shape[1], : crop.shape[2]]
+            maps.append(resize(strokes, *size))
+        return Pictures(Pictures.of(maps).pixels.sigmoid(), pictures.sizes)
 
     def named_weights(self) -> dict[str, float]:
         return self.potentials.named_weights() | self.superpixel_potentials.named_weights()
 
     def _look(self, views: Sequence[View]) -> dict[View, Evidence]:
-        """Views of one padded size share a pass, except on a processor without gradients."""
-        passes = defaultdict(list)
-        for view in views:
-            size = tuple(view.picture.shape[1:])
+        pictures = [view.picture for view in views]
+        if views and pictures[0].device != self.device:
+            pictures = list(Pictures.of(pictures).to(self.device))
+        for index, view in enumerate(views):
             if view.pixels < _SMALL_VIEW:
-                size = tuple(padded_size(side, self.network.stride) for side in size)
-            alone = self.device.type == "cpu" and not torch.is_grad_enabled()
-            passes[view if alone else None, size].append(view)
-        seen: dict[View, Evidence] = {}
-        for (_, size), group in passes.items():
-            pictures = [self.network.padded(view.picture[None], *size) for view in group]
-            batch = pictures[0] if len(group) == 1 else torch.cat(pictures)
-            evidence = self.network(to_unit(batch.to(self.device)))
-            seen |= dict(zip(group, evidence.unbind(), strict=True))
-        return seen
+                size = (padded_size(side, self.network.stride) for side in view.picture.shape[1:])
+                pictures[index] = self.network.padded(pictures[index], *size)
+        return dict(zip(views, self.network.each(pictures), strict=True))
 
     def _recognise(self, views: Views, maps: Maps, turned: float) -> Pool[LearnedCandidates]:
         regions, poses = maps.propose()
@@ -262,15 +263,12 @@ class ContextCrf(Detector, Extractor):
             poses = replace(poses, direction=torch.where(turn, -poses.direction, poses.direction))
         return Pool(views, regions, recognise(views, maps, regions, poses, self.recogniser))
 
-    def _closer(self, image: Tensor, view: View, seen: Evidence) -> list[View]:
-        if not is_main(view):
-            return []
-        height, width = ((side + 1) // 2 for side in view.picture.shape[1:])
-        core, _, small = seen.marks.detach()[0, :, :height, :width]
-        low = seen.pose.detach()[0, 2] < math.log(LOW_WORD / TYPICAL_HEIGHT)
-        low = low.repeat_interleave(2, 0).repeat_interleave(2, 1)[:height, :width]
-        masks = torch.stack([small > _SMALL_TEXT_LOGIT, (core > 0) & low])
-        return self.settings.scales.closer(image, view, *masks.cpu().numpy())
+
+def _small_text(seen: Evidence) -> tuple[Tensor, Tensor, Tensor]:
+    """Where text is too small, where words are, and where they are low: as `Scales.closer` asks."""
+    core, _, small = seen.marks[0]
+    low = seen.pose[0, 2] < math.log(LOW_WORD / TYPICAL_HEIGHT)
+    return small > _SMALL_TEXT_LOGIT, core > 0, low
 
 
 def _pixels(member: tuple[int, View]) -> int:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -42,6 +43,10 @@ class Request:
     threshold: float | None = None
     read: bool = True
     vocabulary: Vocabulary | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise InputError(f"threshold must lie from 0 to 1, not {self.threshold}")
 
 
 @dataclass(frozen=True)
@@ -91,9 +96,13 @@ class Detector(Model):
     def infer(self, batch: Sequence[Prepared], threshold: float | None) -> Verdict:
         raise NotImplementedError
 
-    def find(self, batch: Sequence[Prepared], request: Request) -> list[Draft]:
-        """The words to report."""
+    def find(self, verdict: Verdict, batch: Sequence[Prepared], request: Request) -> list[Draft]:
+        """The words to report, from what `infer` gave."""
         raise NotImplementedError
+
+    def least_confidence(self, *, read: bool) -> float | None:
+        """The fitted threshold on whole words, if a lower one only adds words to the same ones."""
+        return None
 
     def extractor(self) -> Extractor:
         """What cuts out the strokes of detected words."""
@@ -164,8 +173,6 @@ class Detector(Model):
         """`predict`, lazily. An image that cannot be read gives a scene with an `error`."""
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"threshold must lie from 0 to 1, not {threshold}")
         guided = words is not None or characters is not None
         if guided and not read:
             raise InputError("a word list or a set of characters has no effect without reading")
@@ -180,18 +187,26 @@ class Detector(Model):
         """The lines of each prepared image."""
         if not batch:
             return []
+        request = request or Request()
         with self.predicting():
             if batch[0].given is not None:
-                return self._read_given(batch, request or Request())
-            return assemble(self.find(batch, request or Request()), [item.size for item in batch])
+                return self._read_given(batch, request)
+            return self._lines(self.infer(batch, request.threshold), batch, request)
 
     def explain(self, image: ImageLike, *, threshold: float | None = None) -> Image.Image:
         """A picture of the stages side by side, from the candidates to the mask."""
-        prepared = self.prepare(read_image(image))
+        request, prepared = Request(threshold), self.prepare(read_image(image))
         with self.predicting():
             verdict = self.infer([prepared], threshold)
-        (scene,) = self.predict([prepared.image], threshold=threshold, masks=True)
+            (lines,) = self._lines(verdict, [prepared], request)
+        (mask,) = self._strokes([prepared], [lines])
+        scene = Scene(None, *prepared.size[::-1], lines, mask, source=prepared.image)
         return explanation(scene, verdict)
+
+    def _lines(
+        self, verdict: Verdict, batch: Sequence[Prepared], request: Request
+    ) -> list[tuple[Line, ...]]:
+        return assemble(self.find(verdict, batch, request), [item.size for item in batch])
 
     def _jobs(
         self, images: Iterable[ImageLike], boxes: Iterable[ArrayLike] | None
@@ -210,16 +225,16 @@ class Detector(Model):
     def _scenes(
         self, request: Request, masks: bool, batch: list[tuple[str | None, Prepared | InputError]]
     ) -> list[Scene]:
-        found = iter(self.detect([p for _, p in batch if isinstance(p, Prepared)], request))
+        prepared = [item for _, item in batch if isinstance(item, Prepared)]
+        lines = self.detect(prepared, request)
+        found = zip_longest(lines, self._strokes(prepared, lines) if masks else ())
         scenes = []
         for path, item in batch:
             if isinstance(item, InputError):
                 scenes.append(Scene(path, 0, 0, error=str(item)))
                 continue
-            lines = next(found)
-            mask = self._strokes(item.image, lines) if masks else None
             shown = item.image if path is None else os.path.abspath(path)
-            scenes.append(Scene(path, item.size[1], item.size[0], lines, mask, source=shown))
+            scenes.append(Scene(path, *item.size[::-1], *next(found), source=shown))
         return scenes
 
     def _read_given(self, batch: Sequence[Prepared], request: Request) -> list[tuple[Line, ...]]:
@@ -235,14 +250,20 @@ class Detector(Model):
             for item, quads in zip(batch, given, strict=True)
         ]
 
-    def _strokes(self, image: Tensor, lines: Sequence[Line]) -> np.ndarray:
-        mask = np.zeros(image.shape[1:], bool)
-        words = [
-            (word, crop_window(word.box, *mask.shape)) for line in lines for word in line.words
+    def _strokes(
+        self, batch: Sequence[Prepared], lines: Sequence[Sequence[Line]]
+    ) -> list[np.ndarray]:
+        """Each image's mask. The crops of all their words are cut together."""
+        masks = [np.zeros(item.size, bool) for item in batch]
+        places = [
+            (index, word.quad, window)
+            for index, own in enumerate(lines)
+            for line in own
+            for word in line.words
+            if masks[index][window := crop_window(word.box, *batch[index].size)].size
         ]
-        words = [(word, window) for word, window in words if mask[window].size]
-        crops = (image[:, rows, columns] for _, (rows, columns) in words)
-        for (word, window), strokes in zip(words, self.extractor().extract(crops), strict=True):
+        cut = self.extractor().extract(batch[k].image[:, *window] for k, _, window in places)
+        for (index, quad, window), strokes in zip(places, cut, strict=True):
             # The upright crop of a tilted word shows much that is not the word.
-            mask[window] |= strokes & near_quad(word.quad, window)
-        return mask
+            masks[index][window] |= strokes & near_quad(quad, window)
+        return masks

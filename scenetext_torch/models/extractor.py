@@ -24,6 +24,7 @@ from scenetext_torch.images import ImageLike, read_image, resize, to_unit
 from scenetext_torch.models.model import Model, as_images
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.watershed import Superpixels
+from scenetext_torch.transfers import HOST, moved
 
 _BATCH_PIXELS = {"cpu": 150_000}
 """Of crops in one pass: about what stays in a processor's cache. Other devices take more."""
@@ -83,7 +84,8 @@ class Extractor(Model):
     def masks(self, cut: Cut, sizes: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """Each crop's labelling under its hypothesis of least energy, at a given size."""
         text = under_least_energy(*self.label(cut.features), cut.features.crop)
-        return [(picture[0] > 0.5).cpu().numpy() for picture in cut.paint(text.float(), sizes)]
+        pictures = cut.paint(text.float(), sizes)
+        return [mask.numpy() for mask in moved([picture[0] > 0.5 for picture in pictures], HOST)]
 
     def cut(self, crops: Sequence[Tensor]) -> Cut:
         """Superpixels and their features (fig. 1 of the paper), from 3×H×W crops."""
@@ -120,14 +122,15 @@ class Extractor(Model):
             height, width = crop.shape[1:]
             scale = min(1, (settings.most_pixels / (height * width)) ** 0.5)
             size = max(1, round(height * scale)), max(1, round(width * scale))
-            scaled.append(to_unit(resize(crop, *size).to(self.device)))
-        return Pictures.of(scaled)
+            scaled.append(resize(crop, *size))
+        pictures = Pictures.of(scaled).to(self.device)
+        return Pictures(to_unit(pictures.pixels), pictures.sizes)
 
 
 def brightness_strip(pictures: Pictures, height: int) -> Strip:
     """The crops' brightness, each with unit deviation and with 0 at the median of its border."""
     grey, crops = pictures.grey(), []
-    for crop in (grey[index][0].detach() for index in range(len(grey))):
+    for crop in (picture[0].detach() for picture in grey):
         border = torch.cat([crop[0], crop[-1], crop[:, 0], crop[:, -1]]).median()
         crops.append(((crop - border) / (crop.std(correction=0) + 0.01))[None])
     return Strip.of(crops, height)

@@ -12,6 +12,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
+from scenetext_torch.batching import batches
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import ImageLike, count_pixels, read_image
 
@@ -52,7 +53,7 @@ def run_jobs(
 ) -> Iterator[Done]:
     """`work` on batches of prepared images or their errors, each after its path. In order."""
     threads = torch.get_num_threads()
-    groups = _groups(jobs, batch_size)
+    groups = batches(jobs, lambda job: job.pixels, _HELD_PIXELS / _LANES, batch_size)
     first = list(islice(groups, 2)) if batch_size > 1 and threads > 1 else []
     if sum(map(len, first)) < 2:
         for group in chain(first, groups):
@@ -83,21 +84,6 @@ def run_jobs(
     finally:
         lanes.shutdown(cancel_futures=True)
         decoders.shutdown()
-
-
-def _groups(jobs: Iterable[Job[Ready]], batch_size: int) -> Iterator[list[Job[Ready]]]:
-    """Each is given as soon as it is full, for a camera's frames must not wait."""
-    group: list[Job[Ready]] = []
-    for job in jobs:
-        if group and job.pixels + sum(each.pixels for each in group) > _HELD_PIXELS / _LANES:
-            yield group
-            group = []
-        group.append(job)
-        if len(group) == batch_size:
-            yield group
-            group = []
-    if group:
-        yield group
 
 
 def _read(source: ImageLike) -> Tensor | InputError:

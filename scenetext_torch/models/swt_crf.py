@@ -25,6 +25,7 @@ from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.proposals import Outlines, Proposals, Proposer
 from scenetext_torch.regions.regions import Regions
 from scenetext_torch.regions.views import View, Views
+from scenetext_torch.transfers import HOST, moved
 
 # Each is of the size of what it scales; the other weights start at 1.
 _NEUTRAL = {
@@ -92,8 +93,8 @@ class SwtCrf(Detector):
     def infer(self, batch: Sequence[Prepared], threshold: float | None) -> Verdict:
         return self.settle(self.propose(batch), threshold)[1]
 
-    def find(self, batch: Sequence[Prepared], request: Request) -> list[Draft]:
-        return self.drafts(self.infer(batch, request.threshold), request)
+    def find(self, verdict: Verdict, batch: Sequence[Prepared], request: Request) -> list[Draft]:
+        return self.drafts(verdict, request)
 
     def propose(self, batch: Sequence[Prepared]) -> Pool:
         """The first round's candidates, recognised."""
@@ -138,13 +139,13 @@ class SwtCrf(Detector):
             finest = found.image * scales
             boxes = found.boxes / views.step[finest].repeat(1, 2)
             deviations = pool.regions[chosen].deviations(views.pictures.pixels)
-            table = torch.cat([boxes, 255 * found.colour, 255 * deviations], 1).float().cpu()
-            image = found.image.cpu()
+            table = torch.cat([boxes, 255 * found.colour, 255 * deviations], 1).float()
+            table, image = moved((table, found.image), HOST)
 
         proposals, inside = [], []
         for view, (height, width) in enumerate(views.pictures.sizes):
             if view % scales == 0:
-                rgb = to_host_bytes(views.pictures[view])
+                rgb = to_host_bytes(views.members[view][1].picture)
                 boxes, means, deviations = table[image == view // scales].split([4, 3, 3], 1)
                 text = text_map(rgb, boxes, means, deviations, self.settings.influence)
                 proposals.append(self.settings.proposer.from_text_map(rgb, text))
@@ -164,9 +165,11 @@ class SwtCrf(Detector):
         chosen = self.choose(verdict, threshold)
         edges = verdict.pairs.edges
         linked = chosen[edges].all(0) & (verdict.potentials.compatibility > self.decisions.link)
-        rows = chosen.nonzero()[:, 0].cpu().numpy()
-        line = single_linkage(len(chosen), edges[:, linked].cpu().numpy())[rows]
-        left, _, right, _ = verdict.candidates[chosen].boxes.T.cpu().numpy()
+        parts = chosen, edges, linked, verdict.candidates.boxes
+        kept, ends, joined, boxes = (part.numpy() for part in moved(parts, HOST))
+        rows = np.flatnonzero(kept)
+        line = single_linkage(len(kept), ends[:, joined])[rows]
+        left, _, right, _ = boxes[rows].T
         order = np.lexsort((left + right, line))
         line = line[order]
         return Grouping(rows[order], line, line), relative_gaps(left[order], right[order], line)
@@ -175,20 +178,20 @@ class SwtCrf(Detector):
         lines, gaps = self.chain(verdict, threshold)
         word = np.cumsum(gaps > self.decisions.word_gap.item())
         keep = np.ones(len(word), bool)
+        parts = moved((verdict.log_odds.sigmoid(), verdict.candidates.letter), HOST)
+        sure, letter = (part.numpy()[lines.candidate] for part in parts)
         if self.settings.support_rule:
-            sure = verdict.log_odds.sigmoid().cpu().numpy()[lines.candidate]
             for group, least in ((lines.line, _LEAST_LINE), (word, _LEAST_WORD)):
                 keep &= np.bincount(group, sure)[group] > least
         if self.settings.bar_filter:
-            letter = verdict.candidates.letter.cpu().numpy()[lines.candidate]
             bar = np.isin(letter, [ALPHABET.index(bar) for bar in BARS])
             keep &= np.isin(lines.line, lines.line[~bar])
         return replace(lines, word=word)[keep]
 
     def drafts(self, verdict: Verdict, request: Request) -> list[Draft]:
-        confidence = verdict.log_odds.sigmoid().cpu().numpy()
+        found, confidence = moved((verdict.candidates, verdict.log_odds.sigmoid()), HOST)
         grouping, alphabet = self.group(verdict, request.threshold), ALPHABET * request.read
-        return drafts_of(verdict.candidates.to("cpu"), confidence, grouping, alphabet)
+        return drafts_of(found, confidence.numpy(), grouping, alphabet)
 
     def extractor(self) -> Extractor:
         from scenetext_torch.models.checkpoint import shipped_extractor
@@ -199,8 +202,9 @@ class SwtCrf(Detector):
         return self.potentials.named_weights()
 
     def _recognise(self, views: Views, proposals: Sequence[Proposals]) -> Pool:
-        regions = Regions.join([part.regions for part in proposals], views.pictures).to(self.device)
-        outlines = Outlines.join([part.outlines for part in proposals]).to(self.device)
+        regions = Regions.join([part.regions for part in proposals], views.pictures)
+        outlines = Outlines.join([part.outlines for part in proposals])
+        regions, outlines = moved((regions, outlines), self.device)
         hog = describe(views.grey, regions.picture, outlines.box, outlines.contrast > 0, regions)
         letter, distance = self.recogniser(hog)
         step, (low, high) = views.step[regions.picture], outlines.box.split(2, 1)

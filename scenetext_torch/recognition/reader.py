@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from scenetext_torch.features.convolution import Convolution
 from scenetext_torch.recognition.word_strip import COLUMN, WordStrip
+from scenetext_torch.transfers import moved
 
 WESTERN = (
     string.digits
@@ -67,8 +68,8 @@ class Reader(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, strip: WordStrip) -> Frames:
-        features = strip.pixels.to(self.letters.weight)
-        word = strip.word.to(features.device)
+        strip = moved(strip, self.letters.weight.device)
+        features, word = strip.pixels, strip.word
         inside = word < strip.count
 
         def apply(layer: nn.Module, before: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from scenetext_torch.recognition.reader import (
 )
 from scenetext_torch.recognition.spelling import Vocabulary, frame_middles
 from scenetext_torch.recognition.word_strip import HEIGHT, UprightWord, WordStrip
+from scenetext_torch.transfers import HOST, moved
 
 _STRIP_COLUMNS = {"cpu": 1000}
 """Of one pass: about what stays in a processor's cache. Other devices take more."""
@@ -138,8 +139,8 @@ def _readings(
     reader: Reader, crops: Sequence[UprightWord], turns: Sequence[int], vocabulary: Vocabulary
 ) -> Iterator[Reading]:
     found = reader(WordStrip.of(crops))
-    table = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1).float().cpu().numpy()
-    kinds = found.kinds.float().log_softmax(1).cpu().numpy()
+    table = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
+    table, kinds = (part.numpy() for part in moved((table, found.kinds.log_softmax(1)), HOST))
     widths = [crop.pixels.shape[1] for crop in crops]
     parts = np.split(table, np.cumsum(widths[:-1], dtype=int) // FRAME)
     for crop, width, part, kind, quarters in zip(crops, widths, parts, kinds, turns, strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scenetext_torch.features.convolution import padded_size
 from scenetext_torch.geometry import quads_of, sides
 from scenetext_torch.images import warp_smoothly
 
@@ -64,9 +65,7 @@ class WordStrip:
     @classmethod
     def of(cls, words: Sequence[UprightWord]) -> "WordStrip":
         starts = np.cumsum([0, *(word.columns + _GAP for word in words)])
-        # Convolutions are set up anew for each width, so strips come in few widths.
-        step = max(32, 2 ** (int(starts[-1]).bit_length() - 4))
-        columns = -(-starts[-1] // step) * step
+        columns = padded_size(int(starts[-1]), 32, steps=8)
         pixels = np.zeros((HEIGHT, columns * COLUMN, 3), np.float32)
         owner = np.full(columns, len(words))
         for index, (word, start) in enumerate(zip(words, starts, strict=False)):

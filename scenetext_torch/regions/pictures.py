@@ -1,6 +1,6 @@
 """A batch of pictures of different sizes, without padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -33,6 +33,9 @@ class Pictures:
         rows = self.pixels[self.starts[index] : self.starts[index + 1]]
         return rows.unflatten(0, self.sizes[index]).permute(2, 0, 1)
 
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
     @cached_property
     def starts(self) -> list[int]:
         """The index of each picture's first pixel, then the count of all pixels."""
@@ -44,5 +47,6 @@ class Pictures:
         luma = (LUMA[0] * red).add(green, alpha=LUMA[1]).add(blue, alpha=LUMA[2])
         return type(self)(luma[:, None] / (1 if red.is_floating_point() else 255), self.sizes)
 
-    def to(self, device: torch.device | str) -> Self:
+    def to(self, device: torch.device) -> Self:
+        """With their gradient."""
         return type(self)(self.pixels.to(device), self.sizes)

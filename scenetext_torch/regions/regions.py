@@ -58,9 +58,6 @@ class Regions:
         region = (keep.cumsum(0) - 1)[self.region[members]]
         return type(self)(self.pixel[members], region, self.picture[keep])
 
-    def to(self, device: torch.device | str) -> Self:
-        return type(self)(self.pixel.to(device), self.region.to(device), self.picture.to(device))
-
     @cached_property
     def area(self) -> Tensor:
         return torch.bincount(self.region, minlength=len(self))

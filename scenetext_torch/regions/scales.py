@@ -19,6 +19,8 @@ _COARSER = 0.3
 _COARSEST_SIDE = 170
 """The network knows words up to about this height, so a view no wider than this is the last."""
 _FLAT_SHARE = 0.6
+_LEAST_SMALL = 6
+"""Marked cells, for a second look."""
 _ZOOM = 2.5
 _MOST_SCALE = 3.0
 _MOST_PIXELS = 2_500_000
@@ -60,15 +62,23 @@ class Scales:
                 return views
             scale *= _COARSER
 
-    def closer(self, image: Tensor, main: View, small: np.ndarray, words: np.ndarray) -> list[View]:
-        """Finer views around the `words` of a main view that hold `small` text (stride 2)."""
-        if not self.second_look or not small.any():
+    def closer(
+        self, image: Tensor, main: View, small: np.ndarray, core: np.ndarray, low: np.ndarray
+    ) -> list[View]:
+        """Finer views around the `low` words of a main view that hold `small` text.
+
+        The masks may be padded. `low` has stride 4, and the others stride 2.
+        """
+        cells = tuple(slice((side + 1) // 2) for side in main.picture.shape[1:])
+        small = small[cells]
+        if not self.second_look or small.sum() < _LEAST_SMALL:
             return []
+        words = (core & low.repeat(2, 0).repeat(2, 1))[cells]
         left, top, right, bottom = main.window
         scale = main.picture.shape[2] / (right - left)
         grown = cv2.dilate((small | words).view(np.uint8), np.ones((9, 13), np.uint8))
         labels, boxes = _components(grown)
-        windows = boxes[np.bincount(labels[small], minlength=len(boxes)) >= 6]
+        windows = boxes[np.bincount(labels[small], minlength=len(boxes)) >= _LEAST_SMALL]
         windows = np.rint(_merged(windows, small.shape) * 2 / scale).astype(int) + (left, top) * 2
         zoom = min(_MOST_SCALE, _ZOOM * scale)
         return [

@@ -11,6 +11,7 @@ from torch import Tensor
 from scenetext_torch.regions.compiled import compiled
 from scenetext_torch.regions.pictures import Pictures
 from scenetext_torch.regions.regions import Regions
+from scenetext_torch.transfers import moved
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,8 @@ class Superpixels:
             pairs.append(torch.from_numpy(ends))
         firsts = accumulate(map(len, basins), initial=0)
         edges = torch.cat([ends + first for ends, first in zip(pairs, firsts, strict=False)], 1)
-        device = strength.device
-        joined = (Regions.join(parts, pictures).to(device) for parts in (basins, borders))
-        return cls(next(joined), edges.to(device), next(joined))
+        found = cls(Regions.join(basins, pictures), edges, Regions.join(borders, pictures))
+        return moved(found, strength.device)
 
 
 @compiled

@@ -23,6 +23,7 @@ from scenetext_torch.training.matching import (
     true_lines,
 )
 from scenetext_torch.training.task import crf_loss
+from scenetext_torch.transfers import HOST, moved
 
 _LEAST_HEIGHT = 4.0
 """Words lower than this many pixels are neither asked for nor held against the model."""
@@ -42,10 +43,10 @@ class Targets(Rows):
 
 
 def targets(candidates: LearnedCandidates, truths: Sequence[Truth]) -> Targets:
-    host = candidates.to("cpu")
+    host = moved(candidates, HOST)
     rows = [(host.image == image).nonzero()[:, 0] for image in range(len(truths))]
     parts = [_targets(host[own], truth) for own, truth in zip(rows, truths, strict=True)]
-    return Targets.join(parts)[torch.cat(rows).argsort()].to(candidates.image.device)
+    return moved(Targets.join(parts)[torch.cat(rows).argsort()], candidates.image.device)
 
 
 def candidate_losses(

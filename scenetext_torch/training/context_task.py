@@ -12,7 +12,6 @@ from torch.utils.data import DataLoader
 from scenetext_torch.data.crops import MixedCrops
 from scenetext_torch.data.word_crops import WordCrop
 from scenetext_torch.features.network import ContextNetwork, Evidence
-from scenetext_torch.images import to_unit
 from scenetext_torch.models.checkpoint import load
 from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.training.calibration import Outcomes, calibrate, reported_f
@@ -161,7 +160,7 @@ class ContextTask(Task):
 
     def _drift(self, step: Step, seen: list[Evidence]) -> Tensor:
         """How far the maps of the rendered crops have moved since fine-tuning began."""
-        crops = to_unit(torch.stack([step.images[k].image for k in step.rendered])).to(self.device)
+        crops = torch.stack([step.images[k].image for k in step.rendered]).to(self.device)
         with torch.no_grad():
             before = torch.func.functional_call(self.model.network, self._before("network"), crops)
         now = Evidence.join([seen[k] for k in step.rendered])
@@ -208,4 +207,4 @@ class ContextTask(Task):
 
 
 def _network_losses(network: ContextNetwork, batch: DenseExample) -> dict[str, Tensor]:
-    return dense_losses(network(to_unit(batch.image)), batch.targets)
+    return dense_losses(network(batch.image), batch.targets)

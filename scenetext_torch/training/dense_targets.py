@@ -12,6 +12,7 @@ from torch.nn import functional
 from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord, Truth
 from scenetext_torch.features.network import SMALL_TEXT, TYPICAL_HEIGHT, Evidence
 from scenetext_torch.geometry import sides
+from scenetext_torch.transfers import moved
 
 _LEGIBLE = 5.0
 """Below this height in pixels, only the mark of small text is asked for."""
@@ -78,7 +79,7 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
 
 
 def dense_losses(evidence: Evidence, targets: DenseTargets) -> dict[str, Tensor]:
-    targets = DenseTargets(*(plane.to(evidence.pose.device) for plane in targets))
+    targets = moved(targets, evidence.pose.device)
     direction, height = (evidence.pose - targets.pose).split([2, 1], 1)
     # Most text is level, and an absolute error would pull the sine to its median of 0.
     error = torch.cat([2 * direction.square(), height.abs()], 1)

@@ -20,7 +20,6 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.images import resize, to_host_bytes
 from scenetext_torch.metrics.matching import Tally, tally
 from scenetext_torch.metrics.scores import pixel_figures
-from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.models.detector import Detector, Prepared, Request
 from scenetext_torch.models.extractor import Extractor
 from scenetext_torch.models.model import Model
@@ -136,14 +135,12 @@ class Evaluation(pl.LightningModule):
                 result.picture = None
 
     def _detect(self, model: Detector, cases: Sequence[Case], results: Sequence[Result]) -> None:
-        request, least = Request(read=self.read), 0.0
-        if isinstance(model, ContextCrf):
-            least = model.confidence(read=self.read).threshold.item()
-            request = Request(min(least, HOPELESS), self.read)
+        least = model.least_confidence(read=self.read)
+        request = Request(None if least is None else min(least, HOPELESS), self.read)
         found = model.detect([case.prepared for case in cases if case.prepared], request)
         for lines, result in zip(found, results, strict=True):
             for word in words_of(lines):
-                (result.words if word.confidence >= least else result.doubtful).append(word)
+                (result.words if word.confidence >= (least or 0) else result.doubtful).append(word)
             protocols = {*self.protocols, "iou"}
             result.tallies = {name: tally(name, result.truth, result.words) for name in protocols}
 

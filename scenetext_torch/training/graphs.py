@@ -11,6 +11,7 @@ from scenetext_torch.data.truth import Truth
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.graph import InfluenceField, Pairs
 from scenetext_torch.training.matching import NOTHING, Matches, count_characters, match
+from scenetext_torch.transfers import HOST, moved
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,8 @@ class LabelledGraphs:
     @classmethod
     def of(cls, candidates: Candidates, truth: Truth, influence: InfluenceField) -> Self:
         """One image's graph."""
-        matches = match(candidates, truth).to(candidates.image.device)
-        characters = candidates.image.new_tensor([count_characters(truth)])
-        return cls(candidates, influence.join(candidates), matches, characters)
+        labels = match(moved(candidates, HOST), truth), torch.tensor([count_characters(truth)])
+        return cls(candidates, influence.join(candidates), *moved(labels, candidates.image.device))
 
     @classmethod
     def join(cls, graphs: Sequence[Self]) -> Self:
@@ -52,7 +52,3 @@ class LabelledGraphs:
     def image_weights(self) -> Tensor:
         """The protocols average over images, so a page of text must not outvote ten signs."""
         return (self.characters + 10.0).reciprocal()
-
-    def to(self, device: torch.device | str) -> Self:
-        tables = self.candidates.to(device), self.pairs.to(device), self.matches.to(device)
-        return type(self)(*tables, self.characters.to(device))

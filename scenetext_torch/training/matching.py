@@ -47,8 +47,8 @@ def count_characters(truth: Truth) -> int:
 
 
 def match(candidates: Candidates, truth: Truth, as_good: float = 0.85) -> Matches:
-    """Candidates whose IoU is within `as_good` of a character's best are all right for it."""
-    quads = candidates.quads.detach().cpu().numpy()
+    """On the host. Candidates whose IoU is within `as_good` of a character's best are all right."""
+    quads = candidates.quads.detach().numpy()
     words = [word for word in truth.words if not word.ignored]
     label = np.zeros(len(quads), int)
     character, word, line = np.full((3, len(quads)), NOTHING)
@@ -66,7 +66,7 @@ def match(candidates: Candidates, truth: Truth, as_good: float = 0.85) -> Matche
         label[covers] = UNLABELLED
         # Of a character's good candidates, the CRF is asked for the best recognised.
         good = np.flatnonzero(covers & (best >= as_good * quality.max(0)[nearest]))
-        good = good[candidates.distance.detach().cpu().numpy()[good].argsort()]
+        good = good[candidates.distance.detach().numpy()[good].argsort()]
         label[good[np.unique(nearest[good], return_index=True)[1]]] = 1
     return Matches(*map(torch.from_numpy, (label, character, word, line)))
 

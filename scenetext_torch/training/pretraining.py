@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader, Subset
 
 from scenetext_torch.training.muon import Muon, muon_groups, plateau_then_fall
 from scenetext_torch.training.trainer import finite, loggers, make_trainer, own_share
+from scenetext_torch.transfers import moved
 
 _SAVE_EVERY = 200
 
@@ -42,8 +43,8 @@ class Pretraining(pl.LightningModule):
         return DataLoader(examples, size, num_workers=self.workers, collate_fn=phase.collate)
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, _: int) -> Any:
-        """Lightning cannot rebuild a frozen dataclass, so those move themselves when used."""
-        return type(batch)(*(p.to(device) if isinstance(p, Tensor) else p for p in batch))
+        """Lightning cannot rebuild a frozen dataclass, and would copy each tensor apart."""
+        return moved(batch, device)
 
     def training_step(self, batch: Any) -> Tensor:
         losses = self.phase.losses(self.network, batch)
