@@ -1,8 +1,8 @@
-"""Copies between the host and a device. Each makes one wait for the other, so they are few."""
+"""Copies between the host and a device, or between processes. Each is dear, so they are few."""
 
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,30 +17,77 @@ def moved(value: Nested, device: torch.device) -> Nested:
 
     The tensors that had to move carry no gradient.
     """
-    every: list[Tensor] = []
-    _mapped(value, every.append)
-    away = [tensor for tensor in every if tensor.device != device]
-    if not away:
+    parcel = Parcel.of(value, lambda tensor: tensor.device != device)
+    if parcel.content is None:
         return value
-    sizes = [tensor.nbytes + -tensor.nbytes % _ALIGNMENT for tensor in away]
-
-    def slots(parcel: Tensor) -> list[Tensor]:
-        parts = zip(parcel.split(sizes), away, strict=True)
-        return [part[: like.nbytes].view(like.dtype).view(like.shape) for part, like in parts]
-
-    parcel = torch.empty(sum(sizes), dtype=torch.uint8, device=away[0].device)
-    for slot, tensor in zip(slots(parcel), away, strict=True):
-        slot.copy_(tensor.detach())
-    copies = iter(slots(parcel.to(device)))
-    return _mapped(value, lambda tensor: tensor if tensor.device == device else next(copies))
+    content = parcel.content.to(device)
+    return _mapped(parcel.outline, _Slot, lambda slot: slot.within(content))
 
 
-def _mapped(value: Any, change: Callable[[Tensor], Any]) -> Any:
-    if isinstance(value, Tensor):
+@dataclass(frozen=True)
+class Parcel:
+    """A value whose tensors lie in one buffer. It arrives in another process as that value.
+
+    torch would hold a file open for each tensor, and a large batch has more than a process may.
+    """
+
+    outline: Any
+    """The value, with a `_Slot` in place of each tensor."""
+    content: Tensor | None
+
+    @classmethod
+    def of(cls, value: Any, wanted: Callable[[Tensor], bool] = lambda _: True) -> Self:
+        packed: list[tuple[_Slot, Tensor]] = []
+
+        def reserve(tensor: Tensor) -> Any:
+            if not wanted(tensor):
+                return tensor
+            start = packed[-1][0].stop if packed else 0
+            packed.append((_Slot.of(tensor, start + -start % _ALIGNMENT), tensor))
+            return packed[-1][0]
+
+        outline = _mapped(value, Tensor, reserve)
+        if not packed:
+            return cls(value, None)
+        content = packed[0][1].new_empty(packed[-1][0].stop, dtype=torch.uint8)
+        for slot, tensor in packed:
+            slot.within(content).copy_(tensor.detach())
+        return cls(outline, content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.outline, self.content)
+
+
+@dataclass(frozen=True)
+class _Slot:
+    start: int
+    stop: int
+    dtype: torch.dtype
+    shape: torch.Size
+    strides: tuple[int, ...]
+
+    @classmethod
+    def of(cls, tensor: Tensor, start: int) -> Self:
+        """It keeps the order of the axes in memory: a picture's channels stay last."""
+        strides = torch.empty_like(tensor, device="meta").stride()
+        return cls(start, start + tensor.nbytes, tensor.dtype, tensor.shape, strides)
+
+    def within(self, content: Tensor) -> Tensor:
+        return content[self.start : self.stop].view(self.dtype).as_strided(self.shape, self.strides)
+
+
+def _received(outline: Any, content: Tensor) -> Any:
+    """Copies, so that no tensor that is kept holds the whole buffer and its file."""
+    return _mapped(outline, _Slot, lambda slot: slot.within(content).clone())
+
+
+def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    """The value with each part of a kind changed."""
+    if isinstance(value, kind):
         return change(value)
     if isinstance(value, tuple | list):
-        return getattr(value, "_make", type(value))([_mapped(part, change) for part in value])
+        return getattr(value, "_make", type(value))([_mapped(part, kind, change) for part in value])
     if is_dataclass(value) and not isinstance(value, type):
         parts = {field.name: getattr(value, field.name) for field in fields(value)}
-        return replace(value, **{name: _mapped(part, change) for name, part in parts.items()})
+        return replace(value, **{name: _mapped(part, kind, change) for name, part in parts.items()})
     return value

@@ -33,6 +33,7 @@ from scenetext_torch.training.reader_loss import reader_batch, reader_losses
 from scenetext_torch.training.superpixel_loss import LabelledCrops, crop_losses
 from scenetext_torch.training.task import Potentials, Task
 from scenetext_torch.training.trainer import own_share
+from scenetext_torch.transfers import Parcel
 
 _NAMED_WEIGHTS_SPEED = 5
 """The CRFs' own weights are few and of size 1, so they take longer steps than a network's."""
@@ -112,7 +113,8 @@ class ContextTask(Task):
             range(self.current_epoch * steps, (self.current_epoch + 1) * steps), self.trainer
         )
         source = Steps(host, self._crops, self._words, self.recipe["batch_size"], dense=self._joint)
-        return DataLoader(source, None, sampler=own, num_workers=workers)
+        collate = Parcel.of if workers else None
+        return DataLoader(source, None, sampler=own, num_workers=workers, collate_fn=collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
         return self.data.loader(self.data.part("validation"), Preparer(self.model))

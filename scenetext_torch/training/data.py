@@ -14,6 +14,7 @@ from scenetext_torch.data.splits import Split
 from scenetext_torch.data.truth import Sample, Samples
 from scenetext_torch.errors import InputError
 from scenetext_torch.models.settings import override
+from scenetext_torch.transfers import Parcel
 
 Item = TypeVar("Item")
 _KEPT_BYTES = 2**30
@@ -92,7 +93,8 @@ class Data:
         size, workers = batch_size or self.config["batch_size"], self.config["workers"]
         if size < 1 or workers < 0:
             raise InputError("data.batch_size must be at least 1, and data.workers at least 0")
-        return DataLoader(_Worked(samples, work), size, num_workers=workers, collate_fn=list)
+        collate: Any = Parcel.of if workers else list
+        return DataLoader(_Worked(samples, work), size, num_workers=workers, collate_fn=collate)
 
 
 class Kept:

@@ -1,13 +1,15 @@
 """A stand-in for a GPU: it computes on the processor, but keeps its tensors apart as CUDA does.
 
 Mixing its tensors with the host's is an error, NumPy cannot read them, and `COUNTS` tallies what
-would make a real device's host wait. Importing this registers an accelerator with torch for good,
-so tests do it in a process of their own.
+would make a real device's host wait. It says nothing of CUDA's own kernels, rounding or speed.
 """
 
 from collections import Counter
 
+import pytorch_lightning as pl
 import torch
+from pytorch_lightning.accelerators import CPUAccelerator
+from pytorch_lightning.strategies import SingleDeviceStrategy
 from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import (
@@ -16,8 +18,10 @@ from torch.utils.backend_registration import (
 )
 
 aten = torch.ops.aten
+NAME = "simulated:0"
 COUNTS = Counter()
 """`up` and `down` are copies, `waits` are reads of a number or a size, and `kernels` the rest."""
+_LIBRARY = torch.library.Library("aten", "IMPL", "PrivateUse1")
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 _SIZED_BY_VALUES = {
     aten._local_scalar_dense,
@@ -30,15 +34,6 @@ _SIZED_BY_VALUES = {
 }
 
 
-class Backend(_DummyBackendModule):
-    def get_amp_supported_dtype(self):
-        return [torch.float16, torch.bfloat16]
-
-
-_setup_privateuseone_for_python_backend("simulated", Backend())
-DEVICE = torch.device("simulated", 0)
-
-
 def count(kind, operation):
     COUNTS[kind] += 1
 
@@ -48,13 +43,16 @@ class Remote(torch.Tensor):
 
     def __new__(cls, held):
         self = cls._make_wrapper_subclass(
-            cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device=DEVICE
+            cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device=NAME
         )
         self.held = held
         return self
 
     def __repr__(self):
         return f"Remote({self.held})"
+
+    def __reduce_ex__(self, protocol):
+        return self.held.__reduce_ex__(protocol)
 
     def tolist(self):
         return self.cpu().tolist()
@@ -116,15 +114,29 @@ def _factory(operation):
     return lambda *args, **kwargs: Remote(operation(*args, **tree_map(_on_host, kwargs)))
 
 
-_library = torch.library.Library("aten", "IMPL", "PrivateUse1")
-_library.impl("_copy_from", _copy)
-for _operation in (
-    aten.empty.memory_format,
-    aten.empty_strided.default,
-    aten.arange.default,
-    aten.arange.start,
-    aten.arange.start_step,
-    aten.linspace.default,
-    aten.eye.default,
-):
-    _library.impl(_operation, _factory(_operation))
+class _Backend(_DummyBackendModule):
+    def get_amp_supported_dtype(self):
+        return [torch.float16, torch.bfloat16]
+
+
+class _Accelerator(CPUAccelerator):
+    def setup_device(self, device):
+        pass
+
+
+class _Trainer(pl.Trainer):
+    def __init__(self, *, accelerator, **options):
+        if accelerator == "gpu":
+            options["strategy"], accelerator = SingleDeviceStrategy(NAME), _Accelerator()
+        super().__init__(accelerator=accelerator, **options)
+
+
+def install():
+    """Makes it torch's accelerator, and Lightning's `gpu`, for the rest of the process."""
+    _setup_privateuseone_for_python_backend(NAME.partition(":")[0], _Backend())
+    _LIBRARY.impl("_copy_from", _copy)
+    ranges = aten.arange.default, aten.arange.start, aten.arange.start_step, aten.linspace.default
+    for operation in (aten.empty.memory_format, aten.empty_strided.default, *ranges):
+        _LIBRARY.impl(operation, _factory(operation))
+    pl.Trainer = _Trainer
+    return torch.device(NAME)
