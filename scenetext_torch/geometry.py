@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 Box = tuple[int, int, int, int]
 Quad = tuple[tuple[int, int], ...]
 """Four corners, clockwise from the text's top left."""
+_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
 
 def quads_of(boxes: ArrayLike) -> np.ndarray:
     """…×4 boxes as …×4×2 corners, clockwise from the top left."""
-    return np.asarray(boxes, dtype=float)[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    return np.asarray(boxes, dtype=float).take(_CORNERS, -1)
 
 
 def boxes_of(quads: ArrayLike) -> np.ndarray:
@@ -24,7 +25,8 @@ def boxes_of(quads: ArrayLike) -> np.ndarray:
 
 def sides(quad: np.ndarray) -> tuple[float, float]:
     """A quadrilateral's mean length along its first side, and its height across that."""
-    (x, y), (across, down) = (quad[[1, 3]] - quad[0] + quad[2] - quad[[3, 1]]).tolist()
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad.tolist()
+    x, y, across, down = x1 - x0 + x2 - x3, y1 - y0 + y2 - y3, x3 - x0 + x2 - x1, y3 - y0 + y2 - y1
     length = max(math.hypot(x, y) / 2, 1e-3)
     return length, max(abs(x * down - y * across) / 4 / length, 1e-3)
 

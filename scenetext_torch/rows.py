@@ -1,7 +1,7 @@
 """Frozen dataclasses of tensors that behave as the rows of one table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import torch
@@ -13,7 +13,7 @@ class Rows:
     """Every field of a subclass is a tensor, and all share their first dimension."""
 
     def _columns(self) -> list[Tensor]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [getattr(self, name) for name in self.__dataclass_fields__]
 
     def __len__(self) -> int:
         return len(self._columns()[0])
@@ -21,7 +21,7 @@ class Rows:
     def __getitem__(self, rows: Tensor) -> Self:
         """By their indices, or where a mask is true."""
         rows = rows.nonzero()[:, 0] if rows.dtype == torch.bool else rows
-        return type(self)(*(column[rows] for column in self._columns()))
+        return type(self)(*(column.index_select(0, rows) for column in self._columns()))
 
     @classmethod
     def join(cls, tables: Sequence[Self]) -> Self:

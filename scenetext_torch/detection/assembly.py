@@ -1,5 +1,7 @@
 """Turns drafts into lines of words, in reading order. Points are complex numbers."""
 
+import cmath
+import math
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -15,6 +17,7 @@ small text, no more than this share of its height (on the validation photographs
 _LEVEL = 1.12
 """A rectangle is left level unless that makes it this many times as large."""
 _DIRECTION_PRIOR = 3.0
+_COMPLEX = np.array([1, 1j])
 
 
 def assemble(drafts: Sequence[Draft], sizes: Sequence[tuple[int, int]]) -> list[tuple[Line, ...]]:
@@ -58,7 +61,7 @@ def whole_pixels(box: np.ndarray, quad: np.ndarray, size: tuple[int, int]) -> tu
 
 def reading_order(lines: Sequence[Line]) -> tuple[Line, ...]:
     """Top to bottom, and left to right side by side, in the frame of most of the text."""
-    corners = np.reshape([line.quad for line in lines], (-1, 4, 2)) @ [1, 1j]
+    corners = np.reshape([line.quad for line in lines], (-1, 4, 2)) @ _COMPLEX
     along = corners[:, 1] - corners[:, 0]
     counts = np.array([sum(len(word.characters) for word in line.words) for line in lines])
     votes = counts * along / np.abs(along).clip(1e-6)
@@ -82,32 +85,36 @@ def enclose(
     quads: np.ndarray, direction: np.ndarray, share: float = MARGIN_SHARE
 ) -> tuple[np.ndarray, np.ndarray]:
     """The upright box around some characters, and the rectangle along them, each with a margin."""
-    points, along = quads.reshape(-1, 2) @ [1, 1j], direction @ [1, 1j]
+    # A word has few points, so Python's own numbers are several times faster than arrays.
+    points, along = (quads.reshape(-1, 2) @ _COMPLEX).tolist(), complex(*direction.tolist())
     along = along / abs(along) if along else 1
     if along.imag and len(quads) > 2:
-        along = _fitted(points / along) * along
-    upright = 1j ** round(np.angle(along) / (np.pi / 2))
-    (low, high), (level_low, level_high) = _extent(points / along), _extent(points / upright)
+        along *= _fitted([point / along for point in points])
+    upright = 1j ** round(cmath.phase(along) / (math.pi / 2))
+    (low, high), (level_low, level_high) = _extent(points, along), _extent(points, upright)
     margin = min(MARGIN, share * (high - low).imag) * (1 + 1j)
     if _area(level_high - level_low) <= _LEVEL * _area(high - low):
         along, low, high = upright, level_low, level_high
     low, high = low - margin, high + margin
     quad = along * np.array([low, complex(high.real, low.imag), high, complex(low.real, high.imag)])
-    low, high = _extent(points)
+    low, high = _extent(points, 1)
     return np.array([low - margin, high + margin]).view(float), quad.view(float).reshape(4, 2)
 
 
-def _fitted(corners: np.ndarray) -> complex:
+def _fitted(corners: list[complex]) -> complex:
     """The turn that fits a long row of characters better than their own directions do."""
-    centres = corners.reshape(-1, 4).mean(1)
-    centres -= centres.mean()
-    doubt = _DIRECTION_PRIOR * np.ptp(corners.imag) ** 2
-    return np.exp(1j * np.arctan2(centres.real @ centres.imag, centres.real @ centres.real + doubt))
+    middle = sum(corners) / len(corners)
+    centres = [sum(corners[k : k + 4]) / 4 - middle for k in range(0, len(corners), 4)]
+    low, high = _extent(corners, 1)
+    doubt = _DIRECTION_PRIOR * (high - low).imag ** 2
+    return cmath.rect(1, cmath.phase(doubt + sum(centre.real * centre for centre in centres)))
 
 
-def _extent(points: np.ndarray) -> tuple[complex, complex]:
-    x, y = points.real, points.imag
-    return complex(x.min(), y.min()), complex(x.max(), y.max())
+def _extent(points: list[complex], along: complex) -> tuple[complex, complex]:
+    """The least and the greatest coordinates, in the frame of a unit vector."""
+    turned = points if along == 1 else [point / along for point in points]
+    x, y = [point.real for point in turned], [point.imag for point in turned]
+    return complex(min(x), min(y)), complex(max(x), max(y))
 
 
 def _area(diagonal: complex) -> float:

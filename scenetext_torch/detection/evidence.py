@@ -137,7 +137,7 @@ class Poses(Rows):
         angle = sin.atan2(cos) / 2
         direction = torch.stack([angle.cos(), angle.sin()], 1)
 
-        cos_of, sin_of = direction.T[:, regions.region]
+        cos_of, sin_of = (row.index_select(0, regions.region) for row in direction.T)
         along, across = x * cos_of + y * sin_of, y * cos_of - x * sin_of
         extremes = torch.stack([along, across, -along, -across])
         index = regions.region.expand(4, -1)

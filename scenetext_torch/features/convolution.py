@@ -1,6 +1,6 @@
-"""The layer that all the networks are made of."""
+"""The layers that all the networks are made of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -10,22 +10,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _Pair = int | tuple[int, int]
-_folded: ContextVar[dict[nn.Module, tuple[Tensor, Tensor]] | None] = ContextVar(
-    "folded", default=None
-)
+_folded: ContextVar[Mapping[nn.Module, tuple[Tensor, Tensor]]] = ContextVar("folded")
 _LEAST_FUSED = 20_000
 """Smaller inputs do not repay the setting up of a fused kernel."""
 
 
 @contextmanager
-def fixed_weights() -> Iterator[None]:
-    """No gradients. Inside, this thread folds each batch norm into its weights only once."""
-    token = _folded.set({})
-    try:
-        with torch.no_grad():
+def fixed_weights(model: nn.Module) -> Iterator[None]:
+    """No gradients. Inside, this thread uses the model's batch norms folded once and for all."""
+    with torch.inference_mode():
+        token = _folded.set(_fold([m for m in model.modules() if isinstance(m, Convolution)]))
+        try:
             yield
-    finally:
-        _folded.reset(token)
+        finally:
+            _folded.reset(token)
 
 
 def padded_size(size: int, least: int, steps: int = 2) -> int:
@@ -57,21 +55,41 @@ class Convolution(nn.Sequential):
         convolution, norm = layers
         if norm.training and input[:, 0].numel() > 1:
             return norm(convolution(input)).relu_()
-        # With fixed statistics the norm folds into the weights, which saves a pass over the maps.
-        kept = _folded.get()
-        if kept is not None and self in kept:
-            weight, bias = kept[self]
-        else:
-            gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
-            weight = convolution.weight * gain[:, None, None, None]
-            bias = torch.addcmul(norm.bias, norm.running_mean, gain, value=-1)
-            if kept is not None:
-                kept[self] = weight, bias
+        kept = None if torch.compiler.is_compiling() else _folded.get({}).get(self)
+        weight, bias = kept or _fold([self])[self]
         stride, padding, dilation = convolution.stride, convolution.padding, convolution.dilation
-        if kept is not None and _fusable(input):
+        if input.shape[2:] == weight.shape[2:] and not any(padding):
+            # One cell sees all of the input, and a product of matrices is twice as fast.
+            rows = (maps.permute(0, 2, 3, 1).flatten(1) for maps in (input, weight))
+            return functional.linear(next(rows), next(rows), bias).relu_()[..., None, None]
+        if kept and _fusable(input):
             fused = torch.ops.mkldnn._convolution_pointwise.default
             return fused(input, weight, bias, padding, stride, dilation, 1, "relu", [], "")
         return functional.conv2d(input, weight, bias, stride, padding, dilation).relu_()
+
+
+class Pointwise(nn.Conv2d):
+    """A 1×1 convolution as a product of matrices, which needs no setting up for a new shape."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+
+    def forward(self, input: Tensor) -> Tensor:
+        rows = functional.linear(input.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias)
+        return rows.permute(0, 3, 1, 2)
+
+
+def _fold(layers: Sequence[Any]) -> dict[nn.Module, tuple[Tensor, Tensor]]:
+    """With fixed statistics a norm folds into the weights and a bias, which saves a pass."""
+    if not layers:
+        return {}
+    rows = ((c.weight, n.weight, n.bias, n.running_mean, n.running_var) for c, n in layers)
+    weights, *columns = zip(*rows, strict=True)
+    scale, shift, mean, variance = map(torch.cat, columns)
+    gain, widths = scale * (variance + layers[0][1].eps).rsqrt(), [len(w) for w in weights]
+    products = map(torch.mul, weights, gain.view(-1, 1, 1, 1).split(widths))
+    biases = torch.addcmul(shift, mean, gain, value=-1).split(widths)
+    return dict(zip(layers, zip(products, biases, strict=True), strict=True))
 
 
 def _fusable(input: Tensor) -> bool:

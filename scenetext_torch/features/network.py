@@ -10,9 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scenetext_torch.features.convolution import Convolution
+from scenetext_torch.features.convolution import Convolution, Pointwise
 from scenetext_torch.features.sheet import LONGEST_SIDE, Sheet
-from scenetext_torch.images import to_unit
 
 TYPICAL_HEIGHT = 24.0
 SMALL_TEXT = 10.0
@@ -55,16 +54,18 @@ class ContextNetwork(nn.Module):
             nn.Sequential(Convolution(fine, coarse, 2), *(_Residual(coarse) for _ in range(depth)))
             for (fine, coarse), depth in zip(pairwise(widths), depths, strict=True)
         )
-        self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.narrow = nn.ModuleList(Pointwise(coarse, fine) for fine, coarse in pairwise(widths))
         self.up = nn.ModuleList(Convolution(width, width) for width in widths[:-1])
         self.fine_head = nn.Conv2d(widths[0], 4 + 3, 1)
-        self.height_head = nn.Conv2d(widths[1], 1, 1)
+        self.height_head = Pointwise(widths[1], 1)
         assert self.fine_head.bias is not None
         nn.init.constant_(self.fine_head.bias, -3)  # Little of a picture is text.
 
     def padded(self, images: Tensor, height: int, width: int) -> Tensor:
         """…×H×W images, whose last pixels repeat to fill whole strides of at least this size."""
         below, beside = (side + -side % self.stride for side in (height, width))
+        if images.shape[-2:] == (below, beside):
+            return images
         rows = images.movedim(-3, -1)
         for axis, side in ((-2, beside), (-3, below)):
             if more := side - rows.shape[axis]:
@@ -99,22 +100,30 @@ class ContextNetwork(nn.Module):
                 return maps
             return maps * functional.interpolate(inside, maps.shape[2:])
 
-        images = (4 * to_unit(self.padded(images, *images.shape[2:]))).sub_(2)
+        gain = 4 if images.is_floating_point() else 4 / 255
+        images = self.padded(images, *images.shape[2:]).to(torch.float32, copy=True)
+        images = images.mul_(gain).sub_(2)
         levels = [apart(self.stem(apart(images.contiguous(memory_format=torch.channels_last))))]
         for stage in self.down:
             levels.append(reduce(lambda maps, layer: apart(layer(maps)), stage, levels[-1]))
         for level in reversed(range(len(self.up))):
             coarse = apart(self.narrow[level](levels[level + 1]))
-            coarse = functional.interpolate(coarse, scale_factor=2)
-            levels[level] = self.up[level](coarse.add_(levels[level]))
+            levels[level] = self.up[level](_doubled_onto(coarse, levels[level]))
         fine = self.fine_head(levels[0])
         rows = fine.permute(0, 2, 3, 1)[..., :4].unflatten(3, (2, 2))
         strokes = rows.transpose(2, 3).reshape(len(images), 1, *images.shape[2:])
         # The direction is read off three features as they are. A learned head shrinks to nothing
         # before the features can tell the sine, and then passes them no gradient.
-        upright, falling, rising = levels[1][:, :3].split(1, 1)
+        upright, falling, rising = levels[1][:, :3].contiguous().split(1, 1)
         pose = torch.cat([1 - upright, falling - rising, self.height_head(levels[1])], 1)
         return Evidence(strokes, fine[:, 4:], pose, levels[1])
+
+
+def _doubled_onto(coarse: Tensor, fine: Tensor) -> Tensor:
+    """The sum of two maps, with each coarse cell over four fine ones. Faster than `interpolate`."""
+    cells, rows = coarse.permute(0, 2, 3, 1), fine.permute(0, 2, 3, 1)
+    total = rows.unflatten(1, (-1, 2)).flatten(3) + torch.cat([cells] * 2, 3).flatten(2)[:, :, None]
+    return total.view(rows.shape).permute(0, 3, 1, 2)
 
 
 def _company(picture: Tensor) -> object:

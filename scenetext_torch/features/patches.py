@@ -22,26 +22,18 @@ class Frames:
 
 def sample_points(pictures: Pictures, picture: Tensor, points: Tensor) -> Tensor:
     """N×C×K bilinear samples of float pictures at N×K×2 points; past a border, pixels repeat."""
-    order = picture.argsort(stable=True)
-    counts = torch.bincount(picture, minlength=len(pictures)).tolist()
-    sides = points.new_tensor(pictures.sizes).flip(1)[picture[order], None]
-    grids = points.index_select(0, order).mul_(2 / sides).sub_(1).to(pictures.pixels.dtype)
-    parts = [pictures.pixels.new_zeros(pictures.pixels.shape[1], 0, points.shape[1])]
-    for index, grid in enumerate(grids.split(counts)):
-        if len(grid):
-            source = pictures[index][None]
-            parts.append(functional.grid_sample(source, grid[None], "bilinear", "border", False)[0])
-    return torch.cat(parts, 1).transpose(0, 1).index_select(0, order.argsort())
+    scale = _grid_scale(pictures, picture)[:, None]
+    return _sample(pictures, picture, (points * scale - 1).transpose(1, 2))
 
 
 def sample_patches(pictures: Pictures, picture: Tensor, frames: Frames, size: int) -> Tensor:
     """N×C×size×size samples of float pictures."""
-    steps = (2 * torch.arange(size, device=picture.device) + 1) / size - 1
-    rows, columns = torch.meshgrid(steps, steps, indexing="ij")
-    basis = torch.stack([columns, rows, torch.ones_like(rows)]).flatten(1).to(frames.axis)
-    down = torch.stack([-frames.axis[:, 1], frames.axis[:, 0]], 1)
-    points = torch.stack([frames.axis, down, frames.centre], 2) @ basis
-    return sample_points(pictures, picture, points.transpose(1, 2)).unflatten(2, (size, size))
+    steps = torch.linspace(1 / size - 1, 1 - 1 / size, size, device=picture.device)
+    scale, (x, y) = _grid_scale(pictures, picture), frames.axis.unbind(1)
+    along, down = frames.axis * scale, torch.stack([-y, x], 1) * scale
+    rows = torch.addcmul((frames.centre * scale - 1)[..., None], down[..., None], steps)
+    places = rows[..., None] + (along[..., None] * steps)[:, :, None]
+    return _sample(pictures, picture, places.flatten(2)).unflatten(2, (size, size))
 
 
 def mask_patches(pictures: Pictures, regions: Regions, frames: Frames, size: int) -> Tensor:
@@ -58,3 +50,21 @@ def mask_patches(pictures: Pictures, regions: Regions, frames: Frames, size: int
     held.view(-1).index_fill_(0, cell, True)
     held = held[:, 2:] | held[:, 1:-1] | held[:, :-2]
     return (held[..., 2:] | held[..., 1:-1] | held[..., :-2]).float()
+
+
+def _grid_scale(pictures: Pictures, picture: Tensor) -> Tensor:
+    """N×2: from pixels to the units of `grid_sample`, in which a picture is 2 wide and high."""
+    return pictures.pixels.new_tensor([(2 / w, 2 / h) for h, w in pictures.sizes])[picture]
+
+
+def _sample(pictures: Pictures, picture: Tensor, places: Tensor) -> Tensor:
+    """N×C×K, from N×2×K places in those units."""
+    order = picture.argsort(stable=True)
+    counts = torch.bincount(picture, minlength=len(pictures)).tolist()
+    grids = places.index_select(0, order).transpose(1, 2).to(pictures.pixels.dtype)
+    parts = [pictures.pixels.new_zeros(pictures.pixels.shape[1], 0, places.shape[2])]
+    for index, grid in enumerate(grids.split(counts)):
+        if len(grid):
+            source = pictures[index][None]
+            parts.append(functional.grid_sample(source, grid[None], "bilinear", "border", False)[0])
+    return torch.cat(parts, 1).transpose(0, 1).index_select(0, order.argsort())

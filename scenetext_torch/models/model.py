@@ -50,7 +50,7 @@ class Model(nn.Module):
     @contextmanager
     def predicting(self) -> Iterator[None]:
         """No gradients, and full precision even inside a caller's autocast."""
-        with fixed_weights(), self.full_precision():
+        with fixed_weights(self), self.full_precision():
             yield
 
     def full_precision(self) -> AbstractContextManager[Any]:

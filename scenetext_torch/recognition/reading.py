@@ -42,6 +42,10 @@ class Place(NamedTuple):
     """H×W×3 bytes."""
     quad: np.ndarray
 
+    def turned(self, quarters: int) -> np.ndarray:
+        """The quadrilateral, starting this many corners on."""
+        return self.quad.take(range(quarters, quarters + 4), 0, mode="wrap")
+
 
 class _Attempt(NamedTuple):
     line: Sequence[Place]
@@ -115,7 +119,7 @@ def _levelness(quad: np.ndarray) -> float:
 
 
 def _merit(line: Sequence[Place], readings: Sequence[Reading]) -> float:
-    level = _levelness(np.roll(line[0].quad, -readings[0].quarters, 0))
+    level = _levelness(line[0].turned(readings[0].quarters))
     each = (3 * np.log(reading.legibility + 0.01) - reading.turned_odds for reading in readings)
     return _LEVEL_PRIOR * level + sum(each)
 
@@ -123,7 +127,7 @@ def _merit(line: Sequence[Place], readings: Sequence[Reading]) -> float:
 def _read(reader: Reader, jobs: Sequence[_Attempt], vocabulary: Vocabulary) -> list[list[Reading]]:
     turns = [quarters for line, quarters, _ in jobs for _ in line]
     crops = (
-        UprightWord.cut(place.image, np.roll(place.quad, -quarters, 0), widening)
+        UprightWord.cut(place.image, place.turned(quarters), widening)
         for line, quarters, widening in jobs
         for place in line
     )
@@ -143,12 +147,12 @@ def _readings(
     table, kinds = (part.numpy() for part in moved((table, found.kinds.log_softmax(1)), HOST))
     widths = [crop.pixels.shape[1] for crop in crops]
     parts = np.split(table, np.cumsum(widths[:-1], dtype=int) // FRAME)
+    middles = frame_middles(max(widths) // FRAME)
     for crop, width, part, kind, quarters in zip(crops, widths, parts, kinds, turns, strict=True):
-        boxes = (part[:, :4] + frame_middles(len(part))).clip(0, (width, HEIGHT) * 2)
-        chances = part[:, 4:]
+        boxes = (part[:, :4] + middles[: len(part)]).clip(0, (width, HEIGHT) * 2)
+        chances, written = part[:, 4:], 1 - part[:, 4 + BLANK]
         spelling = vocabulary.spell(chances, boxes)
         quads = warp(quads_of(spelling.boxes), cv2.invert(crop.matrix)[1])
-        sure = chances[:, BLANK + 1 :].max(1)
-        sure = np.where(chances[:, FOREIGN] > 0.2, 1 - chances[:, BLANK], sure)
-        legibility = float(sure @ (1 - chances[:, BLANK]) / (0.1 + (1 - chances[:, BLANK]).sum()))
+        sure = np.where(chances[:, FOREIGN] > 0.2, written, chances[:, BLANK + 1 :].max(1))
+        legibility = float(sure @ written / (0.1 + written.sum()))
         yield Reading(spelling.text, spelling.confidence, quads, quarters, kind, legibility)

@@ -46,7 +46,9 @@ class Vocabulary:
         if not allowed:
             raise InputError("the set of allowed characters is empty")
         self.letters = " " + "".join(c for c in alphabet if c in allowed)
-        self._classes = [SPACE] + [FIRST_LETTER + alphabet.index(c) for c in self.letters[1:]]
+        self._classes = np.array(
+            [SPACE, *(FIRST_LETTER + alphabet.index(c) for c in self.letters[1:])]
+        )
         self._cases: dict[str, list[int]] = {}
         for index, letter in enumerate(self.letters):
             self._cases.setdefault(_folded(letter), []).append(index)
@@ -60,7 +62,7 @@ class Vocabulary:
 
     def spell(self, chances: np.ndarray, boxes: np.ndarray) -> Spelling:
         """From one crop's T×classes probabilities, and the T×4 boxes that its frames give."""
-        blank, letters = chances[:, BLANK], chances[:, self._classes]
+        blank, letters = chances[:, BLANK], chances.take(self._classes, 1)
         # A character that is foreign or forbidden still stands there, with little confidence.
         best = np.where(chances[:, SPACE] > (1 - blank) / 2, 0, letters[:, 1:].argmax(1) + 1)
         places = _characters(best, blank, letters, boxes)

@@ -23,15 +23,18 @@ def propose_characters(
     `ink` is H×W booleans, `centres` booleans at stride 2, and `heights` the words' at stride 4.
     """
     pixel = np.flatnonzero(ink)
-    y, x = np.divmod(pixel, ink.shape[1])
-    component = cv2.connectedComponents(ink.view(np.uint8))[1].reshape(-1)[pixel].astype(int)
+    y = pixel // ink.shape[1]
+    x = pixel - y * ink.shape[1]
+    component = cv2.connectedComponents(ink.view(np.uint8))[1].take(pixel).astype(int)
     away, nearest = cv2.distanceTransformWithLabels((~centres).view(np.uint8), cv2.DIST_L2, 3)
-    near = 2 * away[y // 2, x // 2] <= _REACH * heights[y // 4, x // 4] + 1
+    cell = (y >> 1) * centres.shape[1] + (x >> 1)
+    height = heights.take((y >> 2) * heights.shape[1] + (x >> 2))
+    near = 2 * away.take(cell) <= _REACH * height + 1
     count = int(nearest.max()) + 1
-    claimed = nearest[y // 2, x // 2] * near
+    claimed = nearest.take(cell) * near
 
     # A piece is the part of one component that one centre claims. Centre 0 is none.
-    keys, piece, size = np.unique(component * count + claimed, False, True, True)
+    keys, piece, size = _unique_runs(component * count + claimed)
     of_component, of_centre = np.divmod(keys, count)
     of_centre = _settle(of_component, of_centre, size)
     centre_ink = np.bincount(of_centre, size, count)
@@ -49,17 +52,19 @@ def propose_characters(
     rows, columns = np.divmod(np.flatnonzero(centres), centres.shape[1])
     own = nearest[rows, columns].astype(int)
     bare = centre_ink[own] < _LEAST_INK
+    of_centred, of_rival = np.flatnonzero(centred[piece]), np.flatnonzero(rival[piece])
     parts = {
-        CENTRED: (pixel[centred[piece]], of_centre[piece][centred[piece]]),
-        WHOLE: (pixel[rival[piece]], component[rival[piece]]),
+        CENTRED: (pixel[of_centred], of_centre[piece[of_centred]]),
+        WHOLE: (pixel[of_rival], component[of_rival]),
         INKLESS: ((2 * rows * ink.shape[1] + 2 * columns)[bare], own[bare]),
     }
     regions, kinds = [], []
-    for kind, (members, label) in parts.items():
+    for kind, (_, label) in parts.items():
         used = np.bincount(label) > 0
-        regions.append(Regions.of(members, (used.cumsum() - 1)[label], int(used.sum())))
-        kinds.append(np.full(used.sum(), kind))
-    return sum(regions[1:], regions[0]), np.concatenate(kinds)
+        regions.append((used.cumsum() + (len(kinds) - 1))[label])
+        kinds += [kind] * np.count_nonzero(used)
+    members = np.concatenate([members for members, _ in parts.values()])
+    return Regions.of(members, np.concatenate(regions), len(kinds)), np.array(kinds, int)
 
 
 def core_directions(core: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -106,3 +111,12 @@ def _settle(component: np.ndarray, centre: np.ndarray, size: np.ndarray) -> np.n
     main = np.zeros(component.max(initial=0) + 1, int)
     main[component[order]] = centre[order]
     return np.where(firm | (main[component] == 0), centre, main[component])
+
+
+def _unique_runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse and counts, for natural numbers that come in long runs."""
+    fenced = np.concatenate([[-1], values, [-2]])
+    ends = np.flatnonzero(fenced[1:] != fenced[:-1])
+    keys, run = np.unique(values[ends[:-1]], return_inverse=True)
+    lengths = ends[1:] - ends[:-1]
+    return keys, run.repeat(lengths), np.bincount(run, lengths)
