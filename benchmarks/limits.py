@@ -11,6 +11,7 @@ from typing import Any
 
 from inputs import page, photograph, texture, thumbnail
 from PIL import Image
+from scaling import memory
 
 import scenetext_torch
 from scenetext_torch.images import find_images
@@ -20,8 +21,7 @@ SECONDS, BYTES = 300, 6 * 2**30
 
 
 def peak() -> str:
-    (line,) = (x for x in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x)
-    return f"{int(line.split()[1]) / 2**20:.2f} GB"
+    return f"{memory('VmHWM') / 1024:.2f} GB"
 
 
 def measure(title: str, name: str, paths: list[Path]) -> None:

@@ -1,6 +1,7 @@
 """Times each interface beside its peer. Rivals take turns, on the same cores."""
 
 import argparse
+import csv
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from typing import Any
 import inputs
 import numpy as np
 import propagation
+import scaling
 import torch
 from PIL import Image
 
@@ -85,14 +87,18 @@ def figures(protocol: str, truths: Iterable[Any], found: Iterable[Any]) -> dict[
     return Tally.total(map(partial(tally, protocol), truths, found)).figures()
 
 
+def accuracy(photographs: Sequence[Photograph], found: Sequence[Any]) -> str:
+    truths = [item.words for item in photographs]
+    return ", ".join(f"{p} {figures(p, truths, found)['f']:.3f}" for p in ("iou", "end_to_end"))
+
+
 def decoded(photographs: Sequence[Photograph], data: Path) -> None:
     """predict on decoded test photographs, in lists of 16"""
     lists = [photographs[k : k + 16] for k in range(0, len(photographs), 16)]
     turns = (both_forms(item.load().image for item in part) for part in lists)
     seconds, results = race(readers([]), turns, warm=both_forms([photographs[0].path] * 2))
     for name, parts in results.items():
-        truths, found = [item.words for item in photographs], [w for part in parts for w in part]
-        note = ", ".join(f"{p} {figures(p, truths, found)['f']:.3f}" for p in ("iou", "end_to_end"))
+        note = accuracy(photographs, [words for part in parts for words in part])
         show(name, seconds, len(photographs), (TUNED, DEFAULTS), note)
 
 
@@ -144,20 +150,17 @@ def commands(photographs: Sequence[Photograph], data: Path) -> None:
 
 def beliefs(photographs: Sequence[Photograph], data: Path) -> None:
     """belief propagation: 20 iterations, 20,000 nodes and 60,000 edges"""
-    graph, large = propagation.random_graph(20_000), propagation.random_graph(200_000)
+    graph = propagation.random_graph(20_000)
     for gradient in (False, True):
         runs = {
             "PGMax": propagation.pgmax(graph, gradient=gradient),
             "with gradient" if gradient else "forward": propagation.ours(graph, gradient=gradient),
-            "ten times the graph": propagation.ours(large, gradient=gradient),
         }
         rivals = {name: partial(lambda run, _: run(), run) for name, run in runs.items()}
         seconds, results = race(rivals, range(10), warm=0)
-        theirs, own, _ = (values[0] for values in results.values())
+        theirs, own = (values[0] for values in results.values())
         for name in rivals:
-            same = name != "ten times the graph"
-            note = f"differ by {np.abs(theirs - own).max():.0e}" * same
-            show(name, seconds, 10, ["PGMax"] * same, note)
+            show(name, seconds, 10, ["PGMax"], f"differ by {np.abs(theirs - own).max():.0e}")
 
 
 def others(photographs: Sequence[Photograph], data: Path) -> None:
@@ -192,20 +195,53 @@ def others(photographs: Sequence[Photograph], data: Path) -> None:
         show(name, seconds, 1, [])
 
 
+def waiting(photographs: Sequence[Photograph], data: Path) -> None:
+    """the share of training's time that lies between its steps"""
+    short = "model.training.epochs=1 model.training.steps_per_epoch=30"
+    steps = "network.steps=40", "reader.steps=40", "fixed_network_epochs=0"
+    phases = " ".join(f"model.training.{setting}" for setting in steps)
+    runs = {
+        "swt_crf": "model.training.epochs=2",
+        "superpixel_crf": "model=superpixel_crf model.training.epochs=2",
+        "fine-tuning": f"model=context_crf init=context_crf data=icdar2013 {short}",
+        "context_crf": f"experiment=context_crf {phases} {short}",
+    }
+    for name, overrides in runs.items():
+        with tempfile.TemporaryDirectory() as out:
+            call = *overrides.split(), f"data_root={data}", f"run_dir={out}"
+            process(sys.executable, ROOT / "train.py", *call)(None)
+            for log in sorted(Path(out).glob("*logs/*/metrics.csv")):
+                rows = csv.DictReader(log.read_text().splitlines())
+                *_, share = filter(None, (row["waiting_for_data"] for row in rows))
+                print(f"  {name + ', ' + log.parts[-3]:34}{float(share):9.1%}", flush=True)
+
+
+def tenfold(photographs: Sequence[Photograph], data: Path) -> None:
+    """ten times the work: time, and the peak of memory over that at the start"""
+    for name in scaling.WORK:
+        small, large = (scaling.measure(name, times, data) for times in (1, 10))
+        costs = zip(small, large, ("ms", "MB"), strict=True)
+        columns = (f"{a:8.0f} →{b:6.0f} {unit} {b / max(a, 1):5.1f}×" for a, b, unit in costs)
+        print(f"  {name:34}{''.join(columns)}", flush=True)
+
+
 def gpu(photographs: Sequence[Photograph], data: Path) -> None:
     """predict on a GPU"""
     if not torch.cuda.is_available():
         return print("  there is none")
     model, images = scenetext_torch.load(device="cuda"), [p.load().image for p in photographs]
-    rivals = {f"batch_size={n}": partial(model.predict, batch_size=n) for n in (1, 4, 16, 32, 64)}
-    seconds = race(rivals, [images], warm=images)[0]
-    for name in rivals:
-        show(name, seconds, len(images), [], f"{len(images) / seconds[name]:.0f} images a second")
+    rivals = {f"batch_size={2**k}": partial(model.predict, batch_size=2**k) for k in range(7)}
+    rivals["on the host"] = scenetext_torch.load().predict
+    seconds, results = race(rivals, [images], warm=images)
+    for name, (scenes,) in results.items():
+        note = accuracy(photographs, [scene.words for scene in scenes])
+        show(name, seconds, len(images), [], f"{len(images) / seconds[name]:.0f} a second, {note}")
     return None
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (decoded, sizes, commands, beliefs, others, gpu)}
+    every = decoded, sizes, commands, beliefs, tenfold, others, waiting, gpu
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--every", type=int, default=1, help="take every Nth test photograph")

@@ -1,5 +1,6 @@
 """Lightning's trainer, with checkpoints that are safe to write and to read."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.models.checkpoint import write
+
+WAITING = "waiting_for_data"
 
 
 class _CheckpointFiles(TorchCheckpointIO):
@@ -33,6 +36,24 @@ class _FiniteGradients(pl.Callback):
                 f"the gradient of {name} is not finite at step {trainer.global_step}, so training "
                 "has stopped; try a lower learning_rate under model.training"
             )
+
+
+class _Waiting(pl.Callback):
+    """Logs the share of an epoch's time that lies between its steps, which is mostly for data."""
+
+    _start = _last = _between = 0.0
+
+    def on_train_epoch_start(self, *_: Any) -> None:
+        self._start = self._between = 0.0
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        now = time.perf_counter()
+        self._between += now - self._last if self._start else 0
+        self._start = self._start or now
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, *_: Any) -> None:
+        self._last = time.perf_counter()
+        module.log(WAITING, self._between / (self._last - self._start), batch_size=1)
 
 
 def own_share(indices: range, trainer: pl.Trainer) -> range:
@@ -59,7 +80,7 @@ def finite(loss: torch.Tensor, step: int) -> torch.Tensor:
 def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:
     """`config` holds a user's arguments for `pl.Trainer`. Modules share out their own data."""
     arguments = {**config, **fixed}
-    arguments["callbacks"] = [*arguments.get("callbacks", ()), _FiniteGradients()]
+    arguments["callbacks"] = [*arguments.get("callbacks", ()), _FiniteGradients(), _Waiting()]
     several = arguments.get("devices", 1) != 1 or arguments.get("num_nodes", 1) > 1
     if several and arguments.get("strategy", "auto") in ("auto", "ddp"):
         # A step need not reach every weight: the reader's, or a fixed network's.
