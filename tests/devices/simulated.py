@@ -139,4 +139,5 @@ def install():
     for operation in (aten.empty.memory_format, aten.empty_strided.default, *ranges):
         _LIBRARY.impl(operation, _factory(operation))
     pl.Trainer = _Trainer
+    torch.inference_mode = torch.no_grad  # A tensor that wraps another has no views in that mode.
     return torch.device(NAME)

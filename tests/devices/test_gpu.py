@@ -27,11 +27,11 @@ counted = pytest.mark.skipif(not SIMULATING, reason="only the simulated device c
 
 @pytest.fixture(scope="module")
 def device():
-    if SIMULATING:
-        return simulated.install()
-    if not torch.cuda.is_available():
+    if not (SIMULATING or torch.cuda.is_available()):
         pytest.skip("needs a GPU")
-    return torch.device("cuda", 0)
+    # TF32 changes a doubtful letter now and then, and on a dozen scenes one word is over 0.005.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield simulated.install() if SIMULATING else torch.device("cuda", 0)
 
 
 @pytest.mark.skipif(SIMULATING, reason="this is that process")
@@ -55,7 +55,7 @@ def test_tensors_of_any_kind_and_layout_come_back_the_same(device):
     there = moved(parts, device)
     assert all(part.device == device for part in there)
     torch.testing.assert_close(moved(there, HOST), parts, atol=0, rtol=0)
-    with pytest.raises(RuntimeError, match="two devices"):
+    with pytest.raises(RuntimeError, match=r"two devices|same device"):
         there[1] + parts[1]
 
 
@@ -81,8 +81,7 @@ def test_a_gpu_gives_the_same_gradients(device, name, sign):
         reached = [w.grad for w in (batch, *model.parameters()) if w.grad is not None]
         return torch.cat([gradient.flatten().cpu() for gradient in reached])
 
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        there, here = gradients(load(name, device)), gradients(load(name))
+    there, here = gradients(load(name, device)), gradients(load(name))
     assert (here - there).norm() < 0.02 * here.norm()
 
 
@@ -92,21 +91,29 @@ def test_pictures_that_share_a_pass_get_the_maps_that_they_have_alone(device):
     pictures = [torch.rand(3, *size) for size in sizes]
     network, alone, passes = load(device=device).network, load().network, []
     network.register_forward_hook(lambda *_: passes.append(1))
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        together = moved(network.each(moved(pictures, device)), HOST)
+    together = moved(network.each(moved(pictures, device)), HOST)
     assert len(passes) == 2
     for picture, seen in zip(pictures, together, strict=True):
         torch.testing.assert_close(seen.maps, alone(picture[None]).maps, atol=2e-3, rtol=1e-3)
 
 
+def test_batches_side_by_side_give_the_words_of_the_host(device, context, sign, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    images = [sign(size=(480 + 37 * k, 300 - 11 * k), font=52 - 9 * k)[0] for k in range(5)]
+    there = load(device=device).predict(images, masks=True, batch_size=2)
+    for scene, here in zip(there, context.predict(images, masks=True, batch_size=1), strict=True):
+        assert scene.text == here.text != "" and (scene.mask != here.mask).mean() < 1e-4
+
+
 @counted
 @pytest.mark.parametrize("name", ["context_crf", "swt_crf"])
-def test_a_larger_batch_takes_no_more_transfers(device, name, sign):
+def test_a_larger_batch_takes_no_more_transfers(device, name, sign, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 1)  # More would halve the batch.
     words = [("FRESH", 20, 20), ("BREAD", 150, 100)]
     small = sign([("Bookshelf", 300, 200)], size=(700, 450), font=9)[0]
     images = [read_image(sign(words, size=(340 + 9 * k, 170 + 14 * k))[0]) for k in range(4)]
     model, counts = load(name, device), []
-    for batch in ([small], [small, *images], [small, *images] * 3):
+    for batch in ([small], [small, *images], [small, *images] * 3):  # The first only warms up.
         simulated.COUNTS.clear()
         scenes = model.predict(batch, masks=True, batch_size=len(batch))
         counts.append({kind: simulated.COUNTS[kind] for kind in ("up", "down", "waits")})

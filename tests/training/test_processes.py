@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import torch
+from lightning_fabric.plugins.environments.lightning import find_free_network_port
 
 from scenetext_torch import load
 
@@ -22,15 +24,28 @@ programs.{program}({configs!r})
 """
 
 
-def launch(folder, program, overrides):
+def launch(folder, program, overrides, *, nodes=False):
+    """As two devices of one machine, or as two machines."""
     (folder / "program.py").write_text(PROGRAM.format(program=program, configs=str(CONFIGS)))
-    call = [sys.executable, "program.py", *overrides.split(), "trainer.devices=2"]
+    script = ["program.py", *overrides.split()]
+    calls = [[*script, "trainer.devices=2"]]
+    if nodes:
+        options = f"--nnodes 2 --master-addr 127.0.0.1 --master-port {find_free_network_port()}"
+        torchrun = ["-m", "torch.distributed.run", *options.split(), "--node-rank"]
+        calls = [[*torchrun, rank, *script, "+trainer.num_nodes=2"] for rank in "01"]
     environment = os.environ | {
         "OMP_NUM_THREADS": "1",
         "GLOO_SOCKET_IFNAME": "lo",
         "MASTER_ADDR": "127.0.0.1",
     }
-    subprocess.run(call, cwd=folder, env=environment, check=True, timeout=200)
+
+    def finish(call):
+        subprocess.run(
+            [sys.executable, *call], cwd=folder, env=environment, check=True, timeout=200
+        )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(finish, calls))
 
 
 @pytest.fixture
@@ -52,7 +67,8 @@ def test_training_keeps_the_weights_identical(tmp_path, photos, name, short):
     options = " ".join(
         f"model.training.{option}" for option in f"batch_size=1 epochs=2 {short}".split()
     )
-    launch(tmp_path, "train", f"{photos} model={name} init={name} {options} run_dir=a")
+    overrides = f"{photos} model={name} init={name} {options} run_dir=a"
+    launch(tmp_path, "train", overrides, nodes=name == "swt_crf")
     first, second = (torch.load(tmp_path / f"rank_{rank}.pt") for rank in range(2))
     torch.testing.assert_close(first, second, atol=0, rtol=0)
     assert load(tmp_path / "a/last.ckpt").named_weights() != load(name).named_weights()
