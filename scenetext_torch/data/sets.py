@@ -10,6 +10,7 @@ from scenetext_torch.data.photographs import Photographs, from_labels, from_word
 from scenetext_torch.data.splits import Split, split_by_name, split_icdar
 from scenetext_torch.errors import InputError
 
+_Names = tuple[str, ...]
 _COMPETITION = "https://rrc.cvc.uab.es"
 BOX_PROTOCOLS = ("icdar2003", "deteval", "icdar2013", "iou", "end_to_end")
 _BOX_LAYOUT = 'NAME.jpg with gt_NAME.txt (left top right bottom "word"), at any depth'
@@ -30,24 +31,16 @@ class DataSet:
     test_folders: tuple[str, ...] = ("test",)
 
     def training(self, root: Path) -> Split:
-        part = self._part(root, (self.training_folder,), self.test_folders)
-        return self.split(part.readable() if self.read is from_labels else part)
+        return self.split(self._part(root, (self.training_folder,), self.test_folders))
 
     def test(self, root: Path) -> Photographs:
         return self._part(root, self.test_folders, (self.training_folder,))
 
-    def _part(self, root: Path, wanted: tuple[str, ...], others: tuple[str, ...]) -> Photographs:
+    def _part(self, root: Path, wanted: _Names, others: _Names) -> Photographs:
         try:
             if not root.is_dir():
                 raise FileNotFoundError(f"there is no folder {root}")
-            if self.read is from_labels and len(own := _own_part(root, wanted[0], others[0])):
-                return own
-            for name in wanted:
-                if (root / name).is_dir():
-                    return self.read(root / name)
-            if any((root / name).is_dir() for name in others):
-                raise FileNotFoundError(f"there is no folder {root / wanted[0]}")
-            return self.read(root)
+            return self._read_part(root, wanted, others)
         except FileNotFoundError as error:
             raise InputError(
                 f"{self.title}: {error}.\nGet it from {self.source}, and name its folder with "
@@ -55,21 +48,31 @@ class DataSet:
                 f"FOLDER/{self.test_folders[0]}, or in FOLDER itself: {self.layout}."
             ) from error
 
+    def _read_part(self, root: Path, wanted: _Names, others: _Names) -> Photographs:
+        for name in wanted:
+            if (root / name).is_dir():
+                return self.read(root / name)
+        if any((root / name).is_dir() for name in others):
+            raise FileNotFoundError(f"there is no folder {root / wanted[0]}")
+        return self.read(root)
 
-def _own_part(root: Path, wanted: str, other: str) -> Photographs:
-    """A user's labels may lie anywhere. The two folders count only if they hold every image."""
-    items = from_labels(root).items
-    homes = [item.path.relative_to(root).parts[0] for item in items]
-    if not set(homes) <= {wanted, other}:
-        return Photographs(items)
-    return Photographs(tuple(i for i, home in zip(items, homes, strict=True) if home == wanted))
+
+class UsersSet(DataSet):
+    """Its labels may lie anywhere. The two folders count only if they hold every image."""
+
+    def _read_part(self, root: Path, wanted: _Names, others: _Names) -> Photographs:
+        items = self.read(root).items
+        homes = [item.path.relative_to(root).parts[0] for item in items]
+        if set(homes) <= {*wanted, *others}:
+            items = tuple(item for item, home in zip(items, homes, strict=True) if home in wanted)
+        return Photographs(items) if items else super()._read_part(root, wanted, others)
 
 
 _from_boxes = partial(from_labels, read=read_boxes)
 _from_quads = partial(from_labels, read=read_quads)
 
 DATA_SETS = {
-    "folder": DataSet(
+    "folder": UsersSet(
         "Your own images",
         "any tool that labels words",
         'NAME.jpg with gt_NAME.txt (left top right bottom "word", or x1,y1,…,x4,y4,word; the word '
@@ -77,6 +80,7 @@ DATA_SETS = {
         "any depth",
         from_labels,
         ("iou", "deteval", "icdar2003", "end_to_end"),
+        lambda photographs: split_by_name(photographs.readable()),
     ),
     "icdar2003": DataSet(
         "ICDAR 2003",

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 
 import torch
@@ -105,7 +104,9 @@ class ContextNetwork(nn.Module):
         images = images.mul_(gain).sub_(2)
         levels = [apart(self.stem(apart(images.contiguous(memory_format=torch.channels_last))))]
         for stage in self.down:
-            levels.append(reduce(lambda maps, layer: apart(layer(maps)), stage, levels[-1]))
+            levels.append(levels[-1])
+            for layer in stage.children():
+                levels[-1] = apart(layer(levels[-1]))
         for level in reversed(range(len(self.up))):
             coarse = apart(self.narrow[level](levels[level + 1]))
             levels[level] = self.up[level](_doubled_onto(coarse, levels[level]))

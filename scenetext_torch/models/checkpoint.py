@@ -53,7 +53,13 @@ def load(
         cause = str(error).partition("\n")[0].partition(". ")[0]
         raise InputError(f"cannot use the device {device}: {cause}") from error
     path = locate(checkpoint)
-    contents = read(path)
+    return restore(read(path), path, potentials).to(device)
+
+
+def restore(
+    contents: dict[str, Any], path: object, potentials: Mapping[str, nn.Module] | None
+) -> Any:
+    """The model that a checkpoint's contents describe. Errors name the `path`."""
     check_potentials(path, contents, potentials or {})
     # Loading must not move the caller's random numbers.
     with torch.random.fork_rng(devices=[]):
@@ -63,7 +69,7 @@ def load(
         model.load_state_dict(weights)
     except RuntimeError as error:
         raise InputError(f"the weights in {path} do not fit its model: {error}") from error
-    return model.to(device).eval()
+    return model.eval()
 
 
 def save(model: Model, path: Path) -> None:

@@ -143,8 +143,8 @@ def _readings(
     reader: Reader, crops: Sequence[UprightWord], turns: Sequence[int], vocabulary: Vocabulary
 ) -> Iterator[Reading]:
     found = reader(WordStrip.of(crops))
-    table = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
-    table, kinds = (part.numpy() for part in moved((table, found.kinds.log_softmax(1)), HOST))
+    frames = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
+    table, kinds = (part.numpy() for part in moved((frames, found.kinds.log_softmax(1)), HOST))
     widths = [crop.pixels.shape[1] for crop in crops]
     parts = np.split(table, np.cumsum(widths[:-1], dtype=int) // FRAME)
     middles = frame_middles(max(widths) // FRAME)

@@ -58,7 +58,8 @@ def propose_characters(
         WHOLE: (pixel[of_rival], component[of_rival]),
         INKLESS: ((2 * rows * ink.shape[1] + 2 * columns)[bare], own[bare]),
     }
-    regions, kinds = [], []
+    regions = []
+    kinds: list[int] = []
     for kind, (_, label) in parts.items():
         used = np.bincount(label) > 0
         regions.append((used.cumsum() + (len(kinds) - 1))[label])

@@ -14,7 +14,7 @@ from pytorch_lightning.utilities.seed import isolate_rng
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing, write_text
-from scenetext_torch.models.checkpoint import HEADER, load, locate, read, save
+from scenetext_torch.models.checkpoint import HEADER, load, locate, read, restore, save
 from scenetext_torch.recognition.reader import WESTERN
 from scenetext_torch.tables import Figures, figures_table, table
 from scenetext_torch.training.context_task import ContextTask
@@ -116,8 +116,10 @@ def make_task(config: dict[str, Any], potentials: Potentials = None) -> Task:
     """With the weights of the checkpoint that the config starts from, if it names one."""
     wanted, start, other = config["model"], config["resume"] or config["init"], None
     if start:
-        needed = read(locate(start))[HEADER].get("potentials", ())
-        other = load(start, potentials={k: v for k, v in (potentials or {}).items() if k in needed})
+        contents = read(locate(start))
+        needed = contents[HEADER].get("potentials", ())
+        kept = {name: module for name, module in (potentials or {}).items() if name in needed}
+        other = restore(contents, start, kept)
         if other.name != wanted["name"]:
             raise InputError(f"{start} holds {other.name}; train it with model={other.name}")
     if "added_characters" in wanted:
