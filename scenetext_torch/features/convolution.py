@@ -1,6 +1,6 @@
 """The layers that all the networks are made of."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -15,11 +15,23 @@ _LEAST_FUSED = 20_000
 """Smaller inputs do not repay the setting up of a fused kernel."""
 
 
+def native_bfloat16(device: torch.device) -> bool:
+    """Whether the device is a processor that multiplies bfloat16. Others emulate it, slowly."""
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+
+
 @contextmanager
-def fixed_weights(model: nn.Module) -> Iterator[None]:
-    """No gradients. Inside, this thread uses the model's batch norms folded once and for all."""
+def fixed_weights(model: nn.Module, reduced: Iterable[nn.Module] = ()) -> Iterator[None]:
+    """No gradients. Inside, this thread uses the model's batch norms folded once and for all.
+
+    The convolutions among `reduced` work in bfloat16, and give it out.
+    """
     with torch.inference_mode():
-        token = _folded.set(_fold([m for m in model.modules() if isinstance(m, Convolution)]))
+        folded = _fold([m for m in model.modules() if isinstance(m, Convolution)])
+        for layer in folded.keys() & reduced:
+            weight, bias = folded[layer]
+            folded[layer] = weight.bfloat16(), bias.bfloat16()
+        token = _folded.set(folded)
         try:
             yield
         finally:
@@ -57,6 +69,7 @@ class Convolution(nn.Sequential):
             return norm(convolution(input)).relu_()
         kept = None if torch.compiler.is_compiling() else _folded.get({}).get(self)
         weight, bias = kept or _fold([self])[self]
+        input = input.to(weight.dtype)
         stride, padding, dilation = convolution.stride, convolution.padding, convolution.dilation
         if input.shape[2:] == weight.shape[2:] and not any(padding):
             # One cell sees all of the input, and a product of matrices is twice as fast.
@@ -75,8 +88,8 @@ class Pointwise(nn.Conv2d):
         super().__init__(inputs, outputs, 1)
 
     def forward(self, input: Tensor) -> Tensor:
-        rows = functional.linear(input.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias)
-        return rows.permute(0, 3, 1, 2)
+        rows = input.permute(0, 2, 3, 1).float()
+        return functional.linear(rows, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
 
 
 def _fold(layers: Sequence[Any]) -> dict[nn.Module, tuple[Tensor, Tensor]]:
@@ -93,5 +106,4 @@ def _fold(layers: Sequence[Any]) -> dict[nn.Module, tuple[Tensor, Tensor]]:
 
 
 def _fusable(input: Tensor) -> bool:
-    plain = input.is_cpu and input.dtype == torch.float32 and input.numel() > _LEAST_FUSED
-    return plain and torch.backends.mkldnn.is_available()
+    return input.is_cpu and input.numel() > _LEAST_FUSED and torch.backends.mkldnn.is_available()

@@ -110,19 +110,19 @@ class ContextNetwork(nn.Module):
         for level in reversed(range(len(self.up))):
             coarse = apart(self.narrow[level](levels[level + 1]))
             levels[level] = self.up[level](_doubled_onto(coarse, levels[level]))
-        fine = self.fine_head(levels[0])
+        fine, features = self.fine_head(levels[0].float()), levels[1].float()
         rows = fine.permute(0, 2, 3, 1)[..., :4].unflatten(3, (2, 2))
         strokes = rows.transpose(2, 3).reshape(len(images), 1, *images.shape[2:])
         # The direction is read off three features as they are. A learned head shrinks to nothing
         # before the features can tell the sine, and then passes them no gradient.
-        upright, falling, rising = levels[1][:, :3].contiguous().split(1, 1)
-        pose = torch.cat([1 - upright, falling - rising, self.height_head(levels[1])], 1)
-        return Evidence(strokes, fine[:, 4:], pose, levels[1])
+        upright, falling, rising = features[:, :3].contiguous().split(1, 1)
+        pose = torch.cat([1 - upright, falling - rising, self.height_head(features)], 1)
+        return Evidence(strokes, fine[:, 4:], pose, features)
 
 
 def _doubled_onto(coarse: Tensor, fine: Tensor) -> Tensor:
     """The sum of two maps, with each coarse cell over four fine ones. Faster than `interpolate`."""
-    cells, rows = coarse.permute(0, 2, 3, 1), fine.permute(0, 2, 3, 1)
+    cells, rows = coarse.to(fine.dtype).permute(0, 2, 3, 1), fine.permute(0, 2, 3, 1)
     total = rows.unflatten(1, (-1, 2)).flatten(3) + torch.cat([cells] * 2, 3).flatten(2)[:, :, None]
     return total.view(rows.shape).permute(0, 3, 1, 2)
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from scenetext_torch.batching import batches
@@ -29,7 +29,7 @@ from scenetext_torch.detection.learned import LearnedCandidates, LearnedTerms
 from scenetext_torch.detection.linking import Linked, LinkedVerdict, link
 from scenetext_torch.detection.potentials import CharacterPotentials
 from scenetext_torch.extraction.potentials import SuperpixelPotentials
-from scenetext_torch.features.convolution import padded_size
+from scenetext_torch.features.convolution import native_bfloat16, padded_size
 from scenetext_torch.features.network import TYPICAL_HEIGHT, ContextNetwork, Evidence
 from scenetext_torch.features.strip import Strip
 from scenetext_torch.images import resize, to_host_bytes, to_unit
@@ -94,6 +94,8 @@ class ContextCrf(Detector, Extractor):
     name = "context_crf"
     Settings = ContextSettings
     settings: ContextSettings
+    reduced_precision = True
+    """Predictions run the network in bfloat16, on a processor that has it."""
 
     def __init__(self, settings: ContextSettings | None = None) -> None:
         super().__init__()
@@ -117,6 +119,15 @@ class ContextCrf(Detector, Extractor):
         self.recogniser.eval()
         self.reader.eval()
         return self
+
+    def reduced_layers(self) -> Iterable[nn.Module]:
+        """Not the stem, where faint text is a small difference of pixels.
+
+        Nor the reader and the recogniser: how they round would depend on the rest of the batch.
+        """
+        if not (self.reduced_precision and native_bfloat16(self.device)):
+            return ()
+        return *self.network.down.modules(), *self.network.up
 
     def forward(self, batch: Tensor) -> Output:
         """The text map and stroke logits of B×3×H×W floats. Both are differentiable."""

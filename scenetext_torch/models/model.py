@@ -49,9 +49,13 @@ class Model(nn.Module):
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
-        """No gradients, and full precision even inside a caller's autocast."""
-        with fixed_weights(self), self.full_precision():
+        """No gradients, and the model's own precision even inside a caller's autocast."""
+        with fixed_weights(self, self.reduced_layers()), self.full_precision():
             yield
+
+    def reduced_layers(self) -> Iterable[nn.Module]:
+        """Those that predict in bfloat16."""
+        return ()
 
     def full_precision(self) -> AbstractContextManager[Any]:
         """Geometry and potentials need more digits than autocast leaves them."""

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import scenetext_torch
+from scenetext_torch.features.convolution import native_bfloat16
 from scenetext_torch.geometry import overlaps, quads_of, shift, turn, warp
 from scenetext_torch.images import read_image
 from scenetext_torch.results.drawing import lettering
@@ -62,3 +64,18 @@ def test_other_scripts_are_found_with_doubtful_letters(model, sign):
     assert found(model, image, true) == (1, 2)
     for word in model.predict(image)[0].words:
         assert np.mean([character.confidence for character in word.characters]) < 0.7
+
+
+@pytest.mark.skipif(not native_bfloat16(torch.device("cpu")), reason="needs bfloat16")
+def test_reduced_precision_barely_moves_the_maps_and_can_be_turned_off(sign):
+    model, batch = scenetext_torch.load(), read_image(sign()[0])[None]
+    full = model.network(batch)
+    with model.predicting():
+        reduced = model.network(batch)
+    model.reduced_precision = False
+    with model.predicting():
+        torch.testing.assert_close(model.network(batch).maps, full.maps, atol=1e-3, rtol=0)
+    assert {maps.dtype for maps in reduced.maps} == {torch.float32}
+    for name in ("strokes", "marks"):
+        change = getattr(reduced, name).sigmoid() - getattr(full, name).sigmoid()
+        assert 1e-3 < change.abs().max() < 0.05
