@@ -1,8 +1,8 @@
 """Lightning's trainer, with checkpoints that are safe to write and to read."""
 
-import time
 from collections.abc import Mapping
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import pytorch_lightning as pl
@@ -47,13 +47,18 @@ class _Waiting(pl.Callback):
         self._start = self._between = 0.0
 
     def on_train_batch_start(self, *_: Any) -> None:
-        now = time.perf_counter()
+        now = perf_counter()
         self._between += now - self._last if self._start else 0
         self._start = self._start or now
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, *_: Any) -> None:
-        self._last = time.perf_counter()
-        module.log(WAITING, self._between / (self._last - self._start), batch_size=1)
+        self._last = perf_counter()
+        if trainer.max_epochs == -1:  # One endless epoch. Other steps are too short to log each.
+            self.on_train_epoch_end(trainer, module)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if self._start:
+            module.log(WAITING, self._between / (self._last - self._start), batch_size=1)
 
 
 def own_share(indices: range, trainer: pl.Trainer) -> range:
