@@ -74,9 +74,10 @@ def test_training_keeps_the_weights_identical(tmp_path, photos, name, short):
     assert load(tmp_path / "a/last.ckpt").named_weights() != load(name).named_weights()
 
 
-def test_evaluation_gives_the_files_of_one_process(run, tmp_path, photos):
-    launch(tmp_path, "evaluate", f"{photos} run_dir=two")
-    run("evaluate", f"{photos} run_dir=one")
+@pytest.mark.parametrize("name", ["context_crf", "swt_crf"])
+def test_evaluation_gives_the_files_of_one_process(run, tmp_path, photos, name):
+    launch(tmp_path, "evaluate", f"{photos} checkpoint={name} run_dir=two")
+    run("evaluate", f"{photos} checkpoint={name} run_dir=one")
     one, two = (
         {p.relative_to(tmp_path / d): p.read_bytes() for p in (tmp_path / d).rglob("*.*")}
         for d in ("one", "two")
