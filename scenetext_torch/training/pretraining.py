@@ -68,6 +68,7 @@ def pretrain(
     )
     runner = make_trainer(
         trainer,
+        mixed=True,
         max_epochs=-1,
         max_steps=steps,
         callbacks=[saver],

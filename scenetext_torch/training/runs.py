@@ -26,7 +26,7 @@ from scenetext_torch.training.stopping import StopOnSmallGradient
 from scenetext_torch.training.superpixel_task import SuperpixelTask
 from scenetext_torch.training.swt_task import SwtTask
 from scenetext_torch.training.task import VALIDATION_F, Potentials, Task
-from scenetext_torch.training.trainer import loggers, make_trainer
+from scenetext_torch.training.trainer import loggers, make_trainer, one_process
 
 TASKS: dict[str, type[Task]] = {
     "context_crf": ContextTask,
@@ -59,7 +59,7 @@ def run_training(config: dict[str, Any], folder: Path, potentials: Potentials = 
         task.fit_features(folder)
 
     def score() -> Figures:
-        alone = {**config["trainer"], "devices": 1, "num_nodes": 1, "strategy": "auto"}
+        alone = one_process(config["trainer"], trainer)
         with isolate_rng():
             return evaluate(task.model, task.data, held_back, alone).figures if leading else {}
 

@@ -15,6 +15,8 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.models.checkpoint import write
 
 WAITING = "waiting_for_data"
+_PRECISIONS = "32", "32-true", "bf16-mixed"
+"""Under float16 gradients overflow by design, which could not be told from a fault."""
 
 
 class _CheckpointFiles(TorchCheckpointIO):
@@ -82,11 +84,30 @@ def finite(loss: torch.Tensor, step: int) -> torch.Tensor:
     return loss
 
 
-def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:
-    """`config` holds a user's arguments for `pl.Trainer`. Modules share out their own data."""
+def one_process(config: Mapping[str, Any], trainer: pl.Trainer) -> dict[str, Any]:
+    """The config of a trainer, for this process alone and on the device that it has."""
+    index = trainer.strategy.root_device.index
+    return {
+        **config,
+        "devices": 1 if index is None else [index],
+        "num_nodes": 1,
+        "strategy": "auto",
+    }
+
+
+def make_trainer(config: Mapping[str, Any], *, mixed: bool = False, **fixed: Any) -> pl.Trainer:
+    """`config` holds a user's arguments for `pl.Trainer`. Modules share out their own data.
+
+    A mixed precision is kept only if `mixed`: geometry and potentials need all their digits.
+    """
     arguments = {**config, **fixed}
+    if (precision := str(arguments.pop("precision", 32))) not in _PRECISIONS:
+        raise InputError(f"trainer.precision must be one of {_PRECISIONS}, not {precision}")
+    arguments["precision"] = precision if mixed else 32
     arguments["callbacks"] = [*arguments.get("callbacks", ()), _FiniteGradients(), _Waiting()]
-    several = arguments.get("devices", 1) != 1 or arguments.get("num_nodes", 1) > 1
+    devices = arguments.get("devices", 1)
+    count = len(devices) if isinstance(devices, list) else devices
+    several = count != 1 or arguments.get("num_nodes", 1) > 1
     if several and arguments.get("strategy", "auto") in ("auto", "ddp"):
         # A step need not reach every weight: the reader's, or a fixed network's.
         arguments["strategy"] = "ddp_find_unused_parameters_true"

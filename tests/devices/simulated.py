@@ -127,7 +127,8 @@ class _Accelerator(CPUAccelerator):
 class _Trainer(pl.Trainer):
     def __init__(self, *, accelerator, **options):
         if accelerator == "gpu":
-            options["strategy"], accelerator = SingleDeviceStrategy(NAME), _Accelerator()
+            options |= {"strategy": SingleDeviceStrategy(NAME), "devices": 1}
+            accelerator = _Accelerator()
         super().__init__(accelerator=accelerator, **options)
 
 

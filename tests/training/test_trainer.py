@@ -2,7 +2,8 @@ import pytest
 import pytorch_lightning as pl
 import torch
 
-from scenetext_torch.training.trainer import WAITING, make_trainer
+from scenetext_torch import InputError, load
+from scenetext_torch.training.trainer import WAITING, make_trainer, one_process
 
 
 @pytest.mark.parametrize("length", [{"max_epochs": 2}, {"max_epochs": -1, "max_steps": 5}])
@@ -29,3 +30,22 @@ def test_the_share_of_time_between_steps_is_logged(monkeypatch, length):
     trainer = make_trainer(length, accelerator="cpu", logger=False, enable_checkpointing=False)
     trainer.fit(Learner())
     assert trainer.callback_metrics[WAITING] == pytest.approx(4 / (4 + 5 * 4))
+
+
+@pytest.mark.parametrize("devices", [[2], [2, 3]])
+def test_a_process_scores_alone_on_its_own_gpu(monkeypatch, devices):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 4)
+    config = {"accelerator": "gpu", "devices": devices}
+    alone = make_trainer(one_process(config, make_trainer(config)))
+    assert isinstance(alone.strategy, pl.strategies.SingleDeviceStrategy)
+    assert alone.strategy.root_device == torch.device("cuda", 2)
+
+
+def test_mixed_precision_trains_every_phase_and_others_are_refused(run):
+    steps = "network.steps=1 reader.steps=1 epochs=1 steps_per_epoch=1 batch_size=1".split()
+    options = " ".join(f"model.training.{option}" for option in steps)
+    small = "data.training_scenes=2 data.validation_scenes=1 +trainer.precision=bf16-mixed"
+    run("train", f"model=context_crf init=context_crf {options} {small} run_dir=a")
+    assert load("a/last.ckpt").named_weights() != load().named_weights()
+    with pytest.raises(InputError, match="bf16-mixed"):
+        make_trainer({"precision": "bf16-true"})
