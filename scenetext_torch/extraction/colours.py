@@ -1,11 +1,15 @@
 """Text-colour hypotheses by k-means, and Otsu's statistics of the distances to them."""
 
+from threading import Lock
+
 import torch
 from torch import Tensor
 
 HYPOTHESES = 3
 _ROUNDS = 8
 _BINS = 64
+_SOLVER = Lock()
+"""torch loads CUDA's solvers at their first call, and fails if two threads make it at once."""
 
 
 def dominant_colours(colour: Tensor, area: Tensor, crop: Tensor, crops: int) -> Tensor:
@@ -27,7 +31,8 @@ def dominant_colours(colour: Tensor, area: Tensor, crop: Tensor, crops: int) -> 
         covariance = (
             colour.new_zeros(crops, 3, 3).index_add(0, crop, products) / mass[:, None, None]
         )
-        variances, axes = torch.linalg.eigh(covariance)
+        with _SOLVER:
+            variances, axes = torch.linalg.eigh(covariance)
         spread = axes[..., -1] * variances[:, -1:].clamp(min=0).sqrt()
         spread = torch.where(spread.sum(1, keepdim=True) < 0, -spread, spread)
     centres = torch.stack([mean - spread, mean, mean + spread])

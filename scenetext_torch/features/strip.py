@@ -13,7 +13,7 @@ from scenetext_torch.regions.pictures import Pictures
 
 MARGIN = 16
 """Each crop's border repeats this far. No filter may reach further, into its neighbour."""
-_MOST_STRETCH = 4
+MOST_STRETCH = 4
 """A crop a few pixels high is widened no more than this, so that work stays linear in pixels."""
 
 
@@ -29,7 +29,7 @@ class Strip:
         """From C×H×W floats."""
         parts, spans, end = [], [], -MARGIN
         for crop in crops:
-            width = max(1, round(crop.shape[2] * min(_MOST_STRETCH, height / crop.shape[1])))
+            width = max(1, round(crop.shape[2] * min(MOST_STRETCH, height / crop.shape[1])))
             parts.append(functional.pad(resize(crop, height, width), (MARGIN, MARGIN), "replicate"))
             spans.append((end + 2 * MARGIN, end + 2 * MARGIN + width))
             end = spans[-1][1]

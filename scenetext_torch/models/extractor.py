@@ -19,7 +19,7 @@ from scenetext_torch.extraction.features import (
 from scenetext_torch.extraction.potentials import SuperpixelPotentials
 from scenetext_torch.features.colour_edges import colour_edges
 from scenetext_torch.features.gabor import gabor_stroke_width
-from scenetext_torch.features.strip import Strip
+from scenetext_torch.features.strip import MOST_STRETCH, Strip
 from scenetext_torch.images import ImageLike, read_image, resize, to_unit
 from scenetext_torch.models.model import Model, as_images
 from scenetext_torch.regions.pictures import Pictures
@@ -74,9 +74,8 @@ class Extractor(Model):
     def extract(self, crops: ImageLike | Iterable[ImageLike]) -> list[np.ndarray]:
         """For each crop of a word, H×W booleans that are true on its strokes."""
         masks = []
-        limit, least = _BATCH_PIXELS.get(self.device.type, 4e6), self.extraction.strip_height**2
-        images = map(read_image, as_images(crops))
-        for batch in batches(images, lambda crop: crop[0].numel() + least, limit):
+        images, limit = map(read_image, as_images(crops)), _BATCH_PIXELS.get(self.device.type, 2e6)
+        for batch in batches(images, self._working_pixels, limit):
             with self.predicting():
                 masks += self.masks(self.cut(batch), [crop.shape[1:] for crop in batch])
         return masks
@@ -115,6 +114,11 @@ class Extractor(Model):
             energies = self.label(cut.features)[1]
             text = under_least_energy(text.view(HYPOTHESES, -1), energies, cut.features.crop)
             return cut.paint(text, [crop.shape[1:] for crop in crops])
+
+    def _working_pixels(self, crop: Tensor) -> float:
+        """About what a crop fills in a pass. A low one is enlarged, and each has a margin."""
+        height = self.extraction.strip_height
+        return crop[0].numel() * np.clip(height / crop.shape[1], 1, MOST_STRETCH) ** 2 + height**2
 
     def working_pictures(self, crops: Sequence[Tensor]) -> Pictures:
         settings, scaled = self.extraction, []
