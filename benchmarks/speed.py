@@ -60,6 +60,8 @@ def readers(names: Sequence[str]) -> dict[str, Callable[[Any], list[Any]]]:
     from peer import Peer
 
     model, swt = scenetext_torch.load(), scenetext_torch.load("swt_crf")
+    reduced = scenetext_torch.load()
+    reduced.reduced_precision = True
 
     def ours(model: Any, turn: Any, **options: Any) -> list[Any]:
         return [scene.words for scene in model.predict(turn[0], **options)]
@@ -69,6 +71,7 @@ def readers(names: Sequence[str]) -> dict[str, Callable[[Any], list[Any]]]:
         TUNED: partial(lambda peer, turn: list(map(peer, turn[1])), Peer(tuned=True)),
         "context_crf": partial(ours, model),
         "context_crf, one at a time": partial(ours, model, batch_size=1),
+        "the same, in reduced precision": partial(ours, reduced, batch_size=1),
         "context_crf, read=False": partial(ours, model, read=False),
         "context_crf, masks=True": partial(ours, model, masks=True),
         "swt_crf": partial(ours, swt),

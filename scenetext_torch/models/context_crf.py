@@ -94,8 +94,8 @@ class ContextCrf(Detector, Extractor):
     name = "context_crf"
     Settings = ContextSettings
     settings: ContextSettings
-    reduced_precision = True
-    """Predictions run the network in bfloat16, on a processor that has it."""
+    reduced_precision = False
+    """Predict with the network in bfloat16, on a processor that has it. F can fall by 0.006."""
 
     def __init__(self, settings: ContextSettings | None = None) -> None:
         super().__init__()

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from unittest import mock
 
 import pytest
 import torch
@@ -13,7 +12,6 @@ from scenetext_torch import load
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.images import read_image
 from scenetext_torch.models.checkpoint import MODELS
-from scenetext_torch.models.context_crf import ContextCrf
 from scenetext_torch.training.data import Data
 from scenetext_torch.training.evaluation import evaluate
 from scenetext_torch.transfers import HOST, moved
@@ -31,11 +29,8 @@ counted = pytest.mark.skipif(not SIMULATING, reason="only the simulated device c
 def device():
     if not (SIMULATING or torch.cuda.is_available()):
         pytest.skip("needs a GPU")
-    # TF32 and bfloat16 change a doubtful word now and then; on a dozen scenes one is over 0.005.
-    with (
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
-        mock.patch.object(ContextCrf, "reduced_precision", False),
-    ):
+    # TF32 changes a doubtful letter now and then, and on a dozen scenes one word is over 0.005.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         yield simulated.install() if SIMULATING else torch.device("cuda", 0)
 
 

@@ -67,14 +67,14 @@ def test_other_scripts_are_found_with_doubtful_letters(model, sign):
 
 
 @pytest.mark.skipif(not native_bfloat16(torch.device("cpu")), reason="needs bfloat16")
-def test_reduced_precision_barely_moves_the_maps_and_can_be_turned_off(sign):
+def test_reduced_precision_is_off_until_asked_for_and_barely_moves_the_maps(sign):
     model, batch = scenetext_torch.load(), read_image(sign()[0])[None]
     full = model.network(batch)
     with model.predicting():
-        reduced = model.network(batch)
-    model.reduced_precision = False
-    with model.predicting():
         torch.testing.assert_close(model.network(batch).maps, full.maps, atol=1e-3, rtol=0)
+    model.reduced_precision = True
+    with model.predicting():
+        reduced = model.network(batch)
     assert {maps.dtype for maps in reduced.maps} == {torch.float32}
     for name in ("strokes", "marks"):
         change = getattr(reduced, name).sigmoid() - getattr(full, name).sigmoid()
