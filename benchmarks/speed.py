@@ -160,10 +160,10 @@ def beliefs(photographs: Sequence[Photograph], data: Path) -> None:
             "with gradient" if gradient else "forward": propagation.ours(graph, gradient=gradient),
         }
         rivals = {name: partial(lambda run, _: run(), run) for name, run in runs.items()}
-        seconds, results = race(rivals, range(10), warm=0)
+        seconds, results = race(rivals, range(50), warm=0)
         theirs, own = (values[0] for values in results.values())
         for name in rivals:
-            show(name, seconds, 10, ["PGMax"], f"differ by {np.abs(theirs - own).max():.0e}")
+            show(name, seconds, 50, ["PGMax"], f"differ by {np.abs(theirs - own).max():.0e}")
 
 
 def others(photographs: Sequence[Photograph], data: Path) -> None:

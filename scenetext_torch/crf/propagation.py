@@ -93,14 +93,14 @@ class Schedule:
         field = replace(field, unary=field.unary.to(dtype), pairwise=field.pairwise.to(dtype))
         evidence = field.unary[:, 1] - field.unary[:, 0]
         update = _message_update(field.pairwise, self.temperature)
-        senders = field.edges.flatten()
         receivers = field.edges.flip(0).flatten()
 
         messages = previous = evidence.new_zeros(field.edges.shape)
         log_odds = evidence
         for _ in range(self.iterations):
-            cavity = log_odds.index_select(0, senders).view_as(messages) - messages.flip(0)
-            previous, messages = messages, torch.lerp(update(cavity), messages, self.damping)
+            # torch spreads a gather over its threads by rows, and an index_select not at all.
+            cavity = log_odds.expand(2, -1).gather(1, field.edges).sub_(messages.flip(0))
+            previous, messages = messages, update(cavity).lerp_(messages, self.damping)
             log_odds = evidence.scatter_add(0, receivers, messages.flatten())
         return Beliefs(field, self.temperature, log_odds, messages, (messages - previous).detach())
 
@@ -162,9 +162,9 @@ def _message_update(pairwise: Tensor, temperature: float) -> Callable[[Tensor], 
     (p00, p01), (p10, p11) = (row.unbind(1) for row in pairwise.unbind(1))
     floor = torch.stack([p01 - p00, p10 - p00])
     coupling = p11 + p00 - p01 - p10
-    sign = torch.where(coupling >= 0, 1, -1).to(coupling.dtype)
+    sign = (coupling >= 0).to(coupling.dtype) * 2 - 1
     height = sign * coupling
-    shift = floor.flip(0) + torch.where(coupling >= 0, 0, coupling)
+    shift = floor.flip(0) + (coupling - height) / 2
 
     if temperature == 0:
         start, zero = shift + height, torch.zeros_like(height)
@@ -176,7 +176,7 @@ def _message_update(pairwise: Tensor, temperature: float) -> Callable[[Tensor], 
         one = torch.ones_like(gain)
 
         def step(position: Tensor) -> Tensor:
-            return torch.lerp(one, gain, position.sigmoid()).log()
+            return torch.lerp(one, gain, position.sigmoid_()).log()
     else:
 
         def step(position: Tensor) -> Tensor:

@@ -11,6 +11,8 @@ from scenetext_torch.detection.graph import Pairs
 PATH_POINTS = 8
 _EMBEDDING = 16
 _PAIR_FEATURES = 20
+_PART = 16_384
+"""Pairs in one pass. The hidden layers of more would leave a processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +55,18 @@ class LearnedTerms(nn.Module):
     def forward(self, candidates: LearnedCandidates, pairs: Pairs, core: Tensor) -> Terms:
         """`core` is E×2×8: the logit of a word's core along each pair, in the view of each end."""
         score, embedding = self.node(candidates.evidence).split([1, _EMBEDDING], 1)
-        one, other = embedding[pairs.edges]
-        features = [_pair_features(candidates, pairs, core), (one + other) / 2, (one - other).abs()]
-        both, mixed, same_word, same_line = self.pair(torch.cat(features, 1)).unbind(1)
+        features, scores = _pair_features(candidates, pairs, core), []
+        for own, ends in zip(features.split(_PART), pairs.edges.split(_PART, 1), strict=True):
+            one, other = embedding[ends]
+            scores.append(self.pair(torch.cat([own, (one + other) / 2, (one - other).abs()], 1)))
+        both, mixed, same_word, same_line = torch.cat(scores).unbind(1)
         pairwise = torch.stack([torch.zeros_like(both), mixed, mixed, both], 1).view(-1, 2, 2)
         # Each candidate has many neighbours, so one edge should start by saying little.
         return Terms(nn.functional.pad(score, (1, 0)), pairwise / 2, same_word, same_line)
 
 
 def _perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    layers = nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+    layers = nn.Linear(inputs, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True)
     return nn.Sequential(*layers, nn.Linear(width, outputs))
 
 
