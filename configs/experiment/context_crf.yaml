@@ -12,7 +12,7 @@ model:
     network:
       steps: 24000
     reader:
-      steps: 15000
+      steps: 35000
     keep: last  # validation F moves more by chance than from one epoch to the next
     epochs: 5
     fixed_network_epochs: 1

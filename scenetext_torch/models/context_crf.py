@@ -95,7 +95,7 @@ class ContextCrf(Detector, Extractor):
     Settings = ContextSettings
     settings: ContextSettings
     reduced_precision = False
-    """Predict with the network in bfloat16, on a processor that has it. F can fall by 0.006."""
+    """Predict with the network in bfloat16, on a processor that has it. F can fall by 0.01."""
 
     def __init__(self, settings: ContextSettings | None = None) -> None:
         super().__init__()
