@@ -16,6 +16,12 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    """Workers inherit this. Each has one core, for which more threads would only contend."""
+    if config.getoption("numprocesses", None):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)

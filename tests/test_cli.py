@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -182,3 +184,15 @@ def test_a_pdf_in_a_folder_is_not_passed_over(photos, sign, capsys):
     assert main(["detect", "photos", "--characters", "0123456789"]) == 1
     output = capsys.readouterr()
     assert "save each page" in output.err and "FRESH" not in output.out
+
+
+@pytest.mark.parametrize("call", ["detect photos", "score --truth labels --found labels"])
+def test_a_closed_pipe_is_not_taken_for_an_unread_image(photos, capsys, monkeypatch, call):
+    os.mkdir("labels")
+    (photos.parent / "labels/gt_a.txt").write_text("1 1 50 20 word")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(call.split()) == 141
+    assert capsys.readouterr().err == ""

@@ -31,10 +31,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     command = import_module(f"scenetext_torch.cli.{options.command}")
     try:
-        return 0 if command.run(options) else 1
+        complete = command.run(options)
+        sys.stdout.flush()
+        return 0 if complete else 1
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        return 141  # What a shell reports for other programs that end so.
     except (InputError, OSError) as error:
         print(f"scenetext: {error}", file=sys.stderr)
         return 2
