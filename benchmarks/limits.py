@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from footprint import memory
 from inputs import page, photograph, texture, thumbnail
 from PIL import Image
-from scaling import memory
 
 import scenetext_torch
 from scenetext_torch.images import find_images

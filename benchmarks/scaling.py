@@ -13,6 +13,7 @@ from typing import Any
 import inputs
 import propagation
 import torch
+from footprint import memory
 from PIL import Image
 
 import scenetext_torch
@@ -60,12 +61,6 @@ WORK: dict[str, Callable[[int, Image.Image], Work]] = {
     "the same, with the gradient": partial(edges, gradient=True),
     "images, from 16 thumbnails": images,
 }
-
-
-def memory(name: str) -> float:
-    """An entry of this process's status, in megabytes."""
-    (line,) = (x for x in Path("/proc/self/status").read_text().splitlines() if name in x)
-    return int(line.split()[1]) / 1024
 
 
 def measure(name: str, times: int, data: Path) -> list[float]:

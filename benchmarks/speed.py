@@ -25,6 +25,7 @@ from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.data.word_crops import word_crops
 from scenetext_torch.images import find_images, read_image
 from scenetext_torch.metrics.matching import Tally, tally
+from scenetext_torch.training.trainer import WAITING
 
 ROOT = Path(__file__).parents[1]
 SCENETEXT = [sys.executable, "-c", "import sys, scenetext_torch.cli as c; sys.exit(c.main())"]
@@ -215,7 +216,7 @@ def waiting(photographs: Sequence[Photograph], data: Path) -> None:
             process(sys.executable, ROOT / "train.py", *call)(None)
             for log in sorted(Path(out).glob("*logs/*/metrics.csv")):
                 rows = csv.DictReader(log.read_text().splitlines())
-                *_, share = filter(None, (row["waiting_for_data"] for row in rows))
+                *_, share = filter(None, (row[WAITING] for row in rows))
                 print(f"  {name + ', ' + log.parts[-3]:34}{float(share):9.1%}", flush=True)
 
 

@@ -60,12 +60,17 @@ class DataSet:
 class UsersSet(DataSet):
     """Its labels may lie anywhere. The two folders count only if they hold every image."""
 
+    def training(self, root: Path) -> Split:
+        return self.split(self._part(root, (self.training_folder,), self.test_folders).readable())
+
     def _read_part(self, root: Path, wanted: _Names, others: _Names) -> Photographs:
         items = self.read(root).items
         homes = [item.path.relative_to(root).parts[0] for item in items]
         if set(homes) <= {*wanted, *others}:
             items = tuple(item for item, home in zip(items, homes, strict=True) if home in wanted)
-        return Photographs(items) if items else super()._read_part(root, wanted, others)
+        if not items:
+            raise FileNotFoundError(f"there are no labelled images in {root / wanted[0]}")
+        return Photographs(items)
 
 
 _from_boxes = partial(from_labels, read=read_boxes)
@@ -80,7 +85,6 @@ DATA_SETS = {
         "any depth",
         from_labels,
         ("iou", "deteval", "icdar2003", "end_to_end"),
-        lambda photographs: split_by_name(photographs.readable()),
     ),
     "icdar2003": DataSet(
         "ICDAR 2003",

@@ -104,9 +104,10 @@ class ContextNetwork(nn.Module):
         images = images.mul_(gain).sub_(2)
         levels = [apart(self.stem(apart(images.contiguous(memory_format=torch.channels_last))))]
         for stage in self.down:
-            levels.append(levels[-1])
+            maps = levels[-1]
             for layer in stage.children():
-                levels[-1] = apart(layer(levels[-1]))
+                maps = apart(layer(maps))
+            levels.append(maps)
         for level in reversed(range(len(self.up))):
             coarse = apart(self.narrow[level](levels[level + 1]))
             levels[level] = self.up[level](_doubled_onto(coarse, levels[level]))

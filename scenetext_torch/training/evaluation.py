@@ -103,8 +103,6 @@ class Evaluation(pl.LightningModule):
         super().__init__()
         self.model, self.data, self.samples = model, data, samples
         self.read = read
-        # Every process has loaded the same file, and DDP cannot send a forest's 16-bit numbers.
-        self._ddp_params_and_buffers_to_ignore = [name for name, _ in self.named_buffers()]
         self.protocols = [name for name in data.protocols if read or name != "end_to_end"]
         self.preparer = Preparer(model, pictures=pictures)
         self.results: list[Result | InputError] = []

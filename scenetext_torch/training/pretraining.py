@@ -68,7 +68,7 @@ def pretrain(
     )
     runner = make_trainer(
         trainer,
-        mixed=True,
+        precision=trainer.get("precision", 32),
         max_epochs=-1,
         max_steps=steps,
         callbacks=[saver],

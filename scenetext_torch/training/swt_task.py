@@ -76,9 +76,6 @@ class SwtTask(Task):
     def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
         super().__init__(config, potentials)
         self.score = WordScore(self.data.protocols[0], sync_on_compute=False)
-        # Every process has the same fixed recogniser, and gloo cannot send its 16-bit numbers.
-        fixed = self.model.recogniser.named_buffers("model.recogniser")
-        self._ddp_params_and_buffers_to_ignore = [name for name, _ in fixed]
         self._training: list[Example] = []
         self._validation: list[Example] = []
 

@@ -43,24 +43,38 @@ class _FiniteGradients(pl.Callback):
 class _Waiting(pl.Callback):
     """Logs the share of an epoch's time that lies between its steps, which is mostly for data."""
 
-    _start = _last = _between = 0.0
+    _last: float | None = None
+    _between = _within = 0.0
 
     def on_train_epoch_start(self, *_: Any) -> None:
-        self._start = self._between = 0.0
+        self._last, self._between, self._within = None, 0.0, 0.0
 
     def on_train_batch_start(self, *_: Any) -> None:
-        now = perf_counter()
-        self._between += now - self._last if self._start else 0
-        self._start = self._start or now
+        self._between += self._lap()
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, *_: Any) -> None:
-        self._last = perf_counter()
+        self._within += self._lap()
         if trainer.max_epochs == -1:  # One endless epoch. Other steps are too short to log each.
-            self.on_train_epoch_end(trainer, module)
+            self._log(module)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if self._start:
-            module.log(WAITING, self._between / (self._last - self._start), batch_size=1)
+        self._log(module)
+
+    def _lap(self) -> float:
+        last, self._last = self._last, perf_counter()
+        return 0 if last is None else self._last - last
+
+    def _log(self, module: pl.LightningModule) -> None:
+        if self._within:
+            module.log(WAITING, self._between / (self._between + self._within), batch_size=1)
+
+
+class _UnsentForest(pl.Callback):
+    """DDP cannot send a forest's 16-bit numbers, and every process already has the same ones."""
+
+    def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
+        short = [name for name, own in pl_module.named_buffers() if own.dtype == torch.int16]
+        vars(pl_module)["_ddp_params_and_buffers_to_ignore"] = short
 
 
 def own_share(indices: range, trainer: pl.Trainer) -> range:
@@ -95,16 +109,16 @@ def one_process(config: Mapping[str, Any], trainer: pl.Trainer) -> dict[str, Any
     }
 
 
-def make_trainer(config: Mapping[str, Any], *, mixed: bool = False, **fixed: Any) -> pl.Trainer:
+def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:
     """`config` holds a user's arguments for `pl.Trainer`. Modules share out their own data.
 
-    A mixed precision is kept only if `mixed`: geometry and potentials need all their digits.
+    The precision is float32 unless `fixed` names one: geometry and potentials need all its digits.
     """
-    arguments = {**config, **fixed}
-    if (precision := str(arguments.pop("precision", 32))) not in _PRECISIONS:
+    if (precision := str(config.get("precision", 32))) not in _PRECISIONS:
         raise InputError(f"trainer.precision must be one of {_PRECISIONS}, not {precision}")
-    arguments["precision"] = precision if mixed else 32
-    arguments["callbacks"] = [*arguments.get("callbacks", ()), _FiniteGradients(), _Waiting()]
+    arguments = {**config, "precision": 32, **fixed}
+    always = _FiniteGradients(), _Waiting(), _UnsentForest()
+    arguments["callbacks"] = [*arguments.get("callbacks", ()), *always]
     devices = arguments.get("devices", 1)
     count = len(devices) if isinstance(devices, list) else devices
     several = count != 1 or arguments.get("num_nodes", 1) > 1
