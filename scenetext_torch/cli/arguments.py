@@ -28,7 +28,8 @@ exit status: 0 if every image was read, 1 if some were not, 2 for a wrong call""
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    # Even under `python -u` a text goes out with its newline, before a reader can leave.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace", write_through=False)
     command = import_module(f"scenetext_torch.cli.{options.command}")
     try:
         complete = command.run(options)

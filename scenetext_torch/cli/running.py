@@ -47,8 +47,7 @@ def say(text: str, file: TextIO) -> None:
         bar for bar in getattr(tqdm, "_instances", ()) if bar.format_dict["elapsed"] > bar.delay
     ]
     with tqdm.external_write_mode(file) if bars and file.isatty() else nullcontext():
-        # One write, so that a reader which stops at the last line leaves nothing unsent.
-        print(f"{text}\n", end="", file=file, flush=True)
+        print(text, file=file, flush=True)
 
 
 def write_mask(mask: np.ndarray, path: Path) -> None:
