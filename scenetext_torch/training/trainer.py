@@ -1,5 +1,6 @@
 """Lightning's trainer, with checkpoints that are safe to write and to read."""
 
+import atexit
 from collections.abc import Mapping
 from pathlib import Path
 from time import perf_counter
@@ -109,6 +110,12 @@ def one_process(config: Mapping[str, Any], trainer: pl.Trainer) -> dict[str, Any
     }
 
 
+def _leave_group() -> None:
+    """Ends gloo's threads: one that frees a tensor while Python shuts down aborts the process."""
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+
+
 def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:
     """`config` holds a user's arguments for `pl.Trainer`. Modules share out their own data.
 
@@ -122,6 +129,8 @@ def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:
     devices = arguments.get("devices", 1)
     count = len(devices) if isinstance(devices, list) else devices
     several = count != 1 or arguments.get("num_nodes", 1) > 1
+    if several:
+        atexit.register(_leave_group)
     if several and arguments.get("strategy", "auto") in ("auto", "ddp"):
         # A step need not reach every weight: the reader's, or a fixed network's.
         arguments["strategy"] = "ddp_find_unused_parameters_true"

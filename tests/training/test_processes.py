@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,40 +11,30 @@ from lightning_fabric.plugins.environments.lightning import find_free_network_po
 
 from scenetext_torch import load
 
-CONFIGS = Path(__file__).parents[2] / "configs"
-# Lightning starts the second process from the same file.
-PROGRAM = """
-import os, torch
-from scenetext_torch.training import programs, task
-def keep(self):
-    torch.save(self.model.state_dict(), f"rank_{{self.global_rank}}.pt")
-task.Task.on_fit_end = keep
-programs.{program}({configs!r})
-"""
-
 
 def launch(folder, program, overrides, *, nodes=False):
     """As two devices of one machine, or as two machines."""
-    (folder / "program.py").write_text(PROGRAM.format(program=program, configs=str(CONFIGS)))
-    script = ["program.py", *overrides.split()]
+    script = [Path(__file__).with_name("watched_program.py"), *overrides.split()]
     calls = [[*script, "trainer.devices=2"]]
     if nodes:
         options = f"--nnodes 2 --master-addr 127.0.0.1 --master-port {find_free_network_port()}"
         torchrun = ["-m", "torch.distributed.run", *options.split(), "--node-rank"]
-        calls = [[*torchrun, rank, *script, "+trainer.num_nodes=2"] for rank in "01"]
+        calls = [[*torchrun, rank, *script, "+trainer.num_nodes=2"] for rank in "10"]
     environment = os.environ | {
+        "PROGRAM": program,
         "OMP_NUM_THREADS": "1",
         "GLOO_SOCKET_IFNAME": "lo",
         "MASTER_ADDR": "127.0.0.1",
     }
-
-    def finish(call):
-        subprocess.run(
-            [sys.executable, *call], cwd=folder, env=environment, check=True, timeout=200
-        )
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(finish, calls))
+    started = [subprocess.Popen([sys.executable, *c], cwd=folder, env=environment) for c in calls]
+    try:
+        for process in started:
+            assert process.wait(timeout=200) == 0
+    finally:
+        for process in started:
+            process.terminate()
+    # A thread of gloo's that outlives Python aborts its process now and then.
+    assert [path.read_text() for path in folder.glob("gloo_*")] == ["ended", "ended"]
 
 
 @pytest.fixture
