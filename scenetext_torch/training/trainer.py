@@ -129,11 +129,11 @@ def make_trainer(config: Mapping[str, Any], **fixed: Any) -> pl.Trainer:
     devices = arguments.get("devices", 1)
     count = len(devices) if isinstance(devices, list) else devices
     several = count != 1 or arguments.get("num_nodes", 1) > 1
-    if several:
-        atexit.register(_leave_group)
-    if several and arguments.get("strategy", "auto") in ("auto", "ddp"):
-        # A step need not reach every weight: the reader's, or a fixed network's.
-        arguments["strategy"] = "ddp_find_unused_parameters_true"
+    if str(arguments.get("strategy", "auto")).startswith(("auto", "ddp")):
+        # A step need not reach every weight: the reader's, or a fixed network's. Spawned or forked
+        # processes would end with each phase, and take its results with them.
+        arguments["strategy"] = "ddp_find_unused_parameters_true" if several else "auto"
+    atexit.register(_leave_group)
     try:
         return pl.Trainer(
             **arguments,

@@ -49,3 +49,13 @@ def test_mixed_precision_trains_every_phase_and_others_are_refused(run):
     assert load("a/last.ckpt").named_weights() != load().named_weights()
     with pytest.raises(InputError, match="bf16-mixed"):
         make_trainer({"precision": "bf16-true"})
+
+
+@pytest.mark.parametrize("strategy", ["auto", "ddp", "ddp_spawn", "ddp_fork"])
+def test_processes_last_for_the_whole_run(strategy):
+    one, two = (
+        make_trainer({"accelerator": "cpu", "devices": count, "strategy": strategy}).strategy
+        for count in (1, 2)
+    )
+    assert isinstance(one, pl.strategies.SingleDeviceStrategy)
+    assert isinstance(two.launcher, pl.strategies.launchers._SubprocessScriptLauncher)
