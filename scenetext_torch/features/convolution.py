@@ -17,7 +17,8 @@ _LEAST_FUSED = 20_000
 
 def native_bfloat16(device: torch.device) -> bool:
     """Whether the device is a processor that multiplies bfloat16. Others emulate it, slowly."""
-    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # oneDNN may be held back.
 
 
 @contextmanager

@@ -79,3 +79,13 @@ def test_reduced_precision_is_off_until_asked_for_and_barely_moves_the_maps(sign
     for name in ("strokes", "marks"):
         change = getattr(reduced, name).sigmoid() - getattr(full, name).sigmoid()
         assert 1e-3 < change.abs().max() < 0.05
+
+
+def test_reduced_precision_stays_in_float32_where_onednn_is_held_back(monkeypatch, context, sign):
+    monkeypatch.setattr("torch.ops.mkldnn._is_mkldnn_bf16_supported", lambda: False)
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": True})
+    monkeypatch.setattr(context, "reduced_precision", True)
+    batch = read_image(sign()[0])[None]
+    full = context.network(batch)
+    with context.predicting():
+        torch.testing.assert_close(context.network(batch).maps, full.maps, atol=1e-3, rtol=0)
