@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scenetext_torch.training.programs import evaluate
+from scenetext_torch.cli.programs import evaluate
 
 if __name__ == "__main__":
     evaluate(str(Path(__file__).resolve().parent / "configs"))

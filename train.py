@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scenetext_torch.training.programs import train
+from scenetext_torch.cli.programs import train
 
 if __name__ == "__main__":
     train(str(Path(__file__).resolve().parent / "configs"))

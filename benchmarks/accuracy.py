@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import scenetext_torch
+from scenetext_torch.data.augmentation import turned
 from scenetext_torch.data.photographs import Photographs
 from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.data.truth import IGNORED, TEXT, Sample
-from scenetext_torch.data.turning import turned
 from scenetext_torch.metrics import WordScore
 from scenetext_torch.metrics.matching import pair_polygons
 

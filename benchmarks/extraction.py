@@ -12,8 +12,8 @@ from skimage.filters import threshold_local, threshold_otsu, threshold_sauvola
 
 import scenetext_torch
 from scenetext_torch.data.sets import DATA_SETS
-from scenetext_torch.data.word_crops import WordCrop, word_crops
-from scenetext_torch.metrics.scores import pixel_figures
+from scenetext_torch.data.truth import WordCrop, word_crops
+from scenetext_torch.metrics.scores import pixel_metrics
 
 
 class Answers(NamedTuple):
@@ -30,7 +30,7 @@ def border(picture: np.ndarray) -> np.ndarray:
 def hypotheses(model: Any, crop: WordCrop) -> tuple[list[np.ndarray], int, np.ndarray]:
     """A model's three masks, the one of least energy, and the three colours."""
     with torch.no_grad():
-        cut = model.cut([crop.image])
+        cut = model.segment([crop.image])
         labels, energies = model.label(cut.features)
     masks = [cut.paint(text.float(), [crop.mask.shape])[0][0].numpy() > 0.5 for text in labels]
     return masks, int(energies.argmin()), cut.features.centres[:, 0].numpy()
@@ -59,7 +59,7 @@ def accuracy(crops: list[WordCrop], models: dict[str, Any]) -> None:
     figures: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for crop in crops:
         for name, (masks, choices) in answers(crop, models).items():
-            each = [pixel_figures(mask, crop.mask).numpy() for mask in masks]
+            each = [list(pixel_metrics(mask, crop.mask).values()) for mask in masks]
             for rule, choice in choices.items():
                 figures[name][rule].append(each[choice])
             figures[name]["oracle"].append(max(each, key=lambda row: row[2]))

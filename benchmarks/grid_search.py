@@ -17,17 +17,21 @@ import torch
 import yaml
 
 import scenetext_torch
-from scenetext_torch.crf import Schedule
 from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.detection.assembly import assemble
+from scenetext_torch.inference.detector import DetectOptions
 from scenetext_torch.metrics import WordScore
-from scenetext_torch.models.detector import Request
-from scenetext_torch.models.swt_crf import SwtCrf, SwtSettings
-from scenetext_torch.training.evaluation import words_of
-from scenetext_torch.training.graphs import LabelledGraphs
-from scenetext_torch.training.swt_task import Example, graph_losses
-from scenetext_torch.training.thresholds import fit_characterness, fit_decisions
+from scenetext_torch.results.scene import words_of
+from scenetext_torch.settings import parse
+from scenetext_torch.swt.model import SwtCrf, SwtSettings
+from scenetext_torch.training.optimization import linear_decay
+from scenetext_torch.training.swt.config import SwtConfig
+from scenetext_torch.training.swt.data import ImageGraphs
+from scenetext_torch.training.swt.graphs import LabelledGraphs
+from scenetext_torch.training.swt.thresholds import fit_characterness, fit_thresholds
 
+_FILE = Path(__file__).parents[1] / "configs/model/swt_crf.yaml"
+CONFIG = parse(SwtConfig, yaml.safe_load(_FILE.read_text("utf-8"))["training"], "training")
 GRID = {
     "unary_weight": (1, 2, 4, 8),
     "pairwise_weight": (0.25, 0.5, 1, 2),
@@ -39,15 +43,19 @@ GRID = {
 
 class Cached:
     def __init__(self, model: SwtCrf, samples: Any) -> None:
-        self.examples = [Example.of(model, model.prepare(s.image), s.truth) for s in samples]
+        self.examples = [ImageGraphs.of(model, model.prepare(s.image), s.truth) for s in samples]
         self.graphs = LabelledGraphs.join([example.first for example in self.examples])
 
     @torch.no_grad()
     def f(self, model: SwtCrf, *, refit: bool = False) -> float:
-        verdict = model.judge(self.graphs.candidates, self.graphs.images, self.graphs.pairs)
+        crf = model.infer(self.graphs.candidates, self.graphs.images, self.graphs.pairs)
         if refit:
-            fit_characterness(model, verdict, self.graphs)
-        found = assemble(model.drafts(verdict, Request()), [e.size for e in self.examples])
+            fit_characterness(model, crf, self.graphs, CONFIG.thresholds)
+        found = assemble(
+            model.find_words(crf, (), DetectOptions()),
+            [e.size for e in self.examples],
+            model.settings.margin,
+        )
         score = WordScore("icdar2003")
         for lines, example in zip(found, self.examples, strict=True):
             score.update(words_of(lines), example.truth.words)
@@ -61,24 +69,17 @@ def neutral() -> SwtCrf:
 
 
 def descend(model: SwtCrf, training: Cached) -> None:
-    config = Path(__file__).parents[1] / "configs/model/swt_crf.yaml"
-    recipe = yaml.safe_load(config.read_text("utf-8"))["training"]
-    graphs, size, order = (
-        [e.first for e in training.examples],
-        recipe["batch_size"],
-        random.Random(0),
-    )
-    optimizer = torch.optim.Adam(model.parameters(), recipe["learning_rate"])
-    steps = recipe["epochs"] * math.ceil(len(graphs) / size)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
-    for _ in range(recipe["epochs"]):
+    graphs, size, order = [e.first for e in training.examples], CONFIG.batch_size, random.Random(0)
+    optimizer = torch.optim.Adam(model.parameters(), CONFIG.learning_rate)
+    schedule = linear_decay(optimizer, CONFIG.epochs * math.ceil(len(graphs) / size))
+    for _ in range(CONFIG.epochs):
         order.shuffle(graphs)
         for start in range(0, len(graphs), size):
             batch = LabelledGraphs.join(graphs[start : start + size])
-            losses = graph_losses(model, batch, recipe, Schedule(**recipe["propagation"]))
+            field = model.potentials(batch.candidates, batch.pairs, batch.images).field
             optimizer.zero_grad()
-            (losses * batch.image_weights).mean().backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), recipe["gradient_clip"])
+            (CONFIG.crf_loss(field, batch.matches.label) * batch.image_weights).mean().backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), CONFIG.gradient_clip)
             optimizer.step()
             schedule.step()
 
@@ -89,7 +90,7 @@ def search(model: SwtCrf, training: Cached) -> None:
             model.potentials.log_weights[name].data.fill_(math.log(value))
         return training.f(model, refit=True)
 
-    fit_decisions(model, training.graphs)
+    fit_thresholds(model, training.graphs, CONFIG.thresholds)
     f_at(max(itertools.product(*GRID.values()), key=f_at))
 
 
@@ -107,7 +108,7 @@ def main() -> None:
     for name, fit in (("gradient descent", descend), ("grid search", search)):
         model, start = neutral(), time.process_time()
         fit(model, cached["training"])
-        fit_decisions(model, cached["training"].graphs)
+        fit_thresholds(model, cached["training"].graphs, CONFIG.thresholds)
         seconds = time.process_time() - start
         figures = ", ".join(f"{part} F {cached[part].f(model):.3f}" for part in cached)
         weights = {key.split()[0]: round(value, 2) for key, value in model.named_weights().items()}

@@ -1,14 +1,14 @@
-"""Pictures of unusual sizes and textures, with their true words."""
+"""ImageBatch of unusual sizes and textures, with their true words."""
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.data.rendering.phrases import Phrases
+from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.rendering.typefaces import BUNDLED
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.geometry import quads_of
+from scenetext_torch.ops.geometry import quads_of
 
 Labelled = tuple[Image.Image, list[TrueWord]]
 
@@ -16,10 +16,10 @@ Labelled = tuple[Image.Image, list[TrueWord]]
 def write(image: Image.Image, rows: list[tuple[int, int, int]], size: int, face: str) -> Labelled:
     """Fills each row, given as left, top and right, with words on a pale ground."""
     font, canvas = ImageFont.truetype(BUNDLED / face, size), ImageDraw.Draw(image)
-    chance, phrases, words = Chance(size), Phrases(), []
+    rng, phrases, words = Rng(size), Phrases(), []
     for x, y, right in rows:
         canvas.rectangle((x - size // 3, y, right + size // 3, y + 1.3 * size), (238, 235, 228))
-        for text in phrases.line(chance, 40, chance.choice([str.lower, str.capitalize])):
+        for text in phrases.line(rng, 40, rng.choice([str.lower, str.capitalize])):
             box = canvas.textbbox((x, y), text, font)
             if box[2] > right:
                 break

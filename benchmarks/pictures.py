@@ -9,7 +9,7 @@ from skimage.segmentation import mark_boundaries
 
 import scenetext_torch
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
-from scenetext_torch.data.word_crops import word_crops
+from scenetext_torch.data.truth import word_crops
 
 OUT = Path(__file__).parents[1] / "docs" / "pictures"
 
@@ -27,7 +27,7 @@ def extraction_stages() -> Image.Image:
     crops = (crop.image for k in range(12) for crop in word_crops(scenes[k]))
     crop = min(crops, key=lambda c: abs(c.shape[1] - 60) + abs(c.shape[2] - 200))
     model = scenetext_torch.load("superpixel_crf")
-    cut, size = model.cut([crop]), crop.shape[1:]
+    cut, size = model.segment([crop]), crop.shape[1:]
 
     def large(values: torch.Tensor) -> np.ndarray:
         return values.reshape(*size, -1).numpy().repeat(2, 0).repeat(2, 1)

@@ -11,7 +11,8 @@ from rapidfuzz.distance import Levenshtein
 import scenetext_torch
 from scenetext_torch.data.photographs import Photographs
 from scenetext_torch.data.sets import DATA_SETS
-from scenetext_torch.geometry import boxes_of, overlaps
+from scenetext_torch.ops.boxes import box_iou
+from scenetext_torch.ops.geometry import boxes_of
 
 
 def spelling(model: Any, photographs: Photographs) -> None:
@@ -48,7 +49,7 @@ def character_boxes(model: Any, photographs: Photographs) -> None:
         true = [w.characters for w in sample.truth.words if w.characters is not None]
         found = [c.box for w in model.predict(sample.image)[0].words for c in w.characters]
         if true:
-            pairs = overlaps(boxes_of(np.concatenate(true)), np.reshape(found, (-1, 4)))
+            pairs = box_iou(boxes_of(np.concatenate(true)), np.reshape(found, (-1, 4)))
             best += pairs.max(1, initial=0).tolist()
     print(f"true characters boxed at IoU 0.5: {np.mean(np.array(best) > 0.5):.3f} of {len(best)}")
 

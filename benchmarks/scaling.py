@@ -17,7 +17,8 @@ from footprint import memory
 from PIL import Image
 
 import scenetext_torch
-from scenetext_torch.detection.evidence import Cores
+from scenetext_torch.context.scan import scan_views
+from scenetext_torch.context.text_kernels import TextKernels
 from scenetext_torch.images import find_images, read_image
 
 Work = Callable[[], Any]
@@ -34,15 +35,16 @@ def candidates(times: int, backdrop: Image.Image) -> Work:
     """The graph, potentials and inference of a page's candidates, and of ten pages in a row."""
     model, image = scenetext_torch.load(), read_image(inputs.page()[0])
     with model.predicting():
-        (search,) = model.search([model.prepare(image)])
-        one, step = search.pool.thinned().candidates, torch.tensor([image.shape[2], 0])
-        cores, views = search.cores, len(search.cores.logits)
+        (scan,) = scan_views(model.network, model.settings.scales, [model.prepare(image)])
+        one = model.propose(scan).after_nms(model.settings.nms_iou).candidates
+        kernels, step = TextKernels.of(scan.views, scan.maps), torch.tensor([image.shape[2], 0])
+        views = len(kernels.logits)
         row = [
             replace(one, centre=one.centre + k * step, view=one.view + k * views)
             for k in range(times)
         ]
-        maps = [replace(cores, origin=cores.origin + k * step) for k in range(times)]
-        return partial(torch.no_grad()(model.judge), one.join(row), Cores.join(maps), 1)
+        maps = [replace(kernels, origin=kernels.origin + k * step) for k in range(times)]
+        return partial(torch.no_grad()(model.infer), one.join(row), TextKernels.join(maps), 1)
 
 
 def edges(times: int, backdrop: Image.Image, *, gradient: bool) -> Work:

@@ -1,4 +1,4 @@
-"""Times each interface beside its peer. Rivals take turns, on the same cores."""
+"""Times each interface beside its peer. Rivals take turns, on the same kernels."""
 
 import argparse
 import csv
@@ -22,10 +22,10 @@ from PIL import Image
 import scenetext_torch
 from scenetext_torch.data.photographs import Photograph
 from scenetext_torch.data.sets import DATA_SETS
-from scenetext_torch.data.word_crops import word_crops
+from scenetext_torch.data.truth import word_crops
 from scenetext_torch.images import find_images, read_image
-from scenetext_torch.metrics.matching import Tally, tally
-from scenetext_torch.training.trainer import WAITING
+from scenetext_torch.metrics.matching import MatchCounts, count_matches
+from scenetext_torch.training.callbacks import WAITING
 
 ROOT = Path(__file__).parents[1]
 SCENETEXT = [sys.executable, "-c", "import sys, scenetext_torch.cli as c; sys.exit(c.main())"]
@@ -88,7 +88,7 @@ def both_forms(images: Iterable[Any]) -> tuple[list[torch.Tensor], list[np.ndarr
 
 
 def figures(protocol: str, truths: Iterable[Any], found: Iterable[Any]) -> dict[str, float]:
-    return Tally.total(map(partial(tally, protocol), truths, found)).figures()
+    return MatchCounts.total(map(partial(count_matches, protocol), truths, found)).metrics()
 
 
 def accuracy(photographs: Sequence[Photograph], found: Sequence[Any]) -> str:

@@ -26,15 +26,15 @@ def main() -> None:
         for item in photographs.items:
             sample = item.load()
             pool = model.propose([model.prepare(sample.image)])
-            first, last = model.judge(pool.candidates, 1), model.settle(pool, None)[1]
+            first, last = model.infer(pool.candidates, 1), model.infer_with_recovery(pool, None)[1]
             stages = {
                 "SWT, splits and pruning": first.candidates,
                 "first inference, over τ": first.candidates[
                     first.log_odds > model.decisions.characterness
                 ],
-                "support rule": first.candidates[model.choose(first, None)],
+                "support rule": first.candidates[model.detected(first, None)],
                 "recovery's pool": last.candidates,
-                "second inference": last.candidates[model.choose(last, None)],
+                "second inference": last.candidates[model.detected(last, None)],
                 "lines and filter": last.candidates[
                     torch.from_numpy(model.group(last, None).candidate)
                 ],

@@ -4,6 +4,7 @@ defaults:
   - _self_
   - program
 
+callbacks: {}  # your own, as +callbacks.NAME._target_=MODULE.CLASS
 checkpoint: context_crf  # a shipped model's name, or a path
 split: test          # or validation, or training
 read: true           # false scores detection alone

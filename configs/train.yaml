@@ -1,7 +1,11 @@
 defaults:
-  - model: swt_crf
+  - optimizer: adam
+  - scheduler: linear
+  - model: swt_crf  # context_crf chooses its own optimizer and scheduler
   - data: rendered
   - trainer: default
+  - logger: default
+  - callbacks: default
   - _self_
   - experiment: null
   - program

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from scenetext_torch.errors import InputError
 
 if TYPE_CHECKING:
-    from scenetext_torch.models.checkpoint import load
+    from scenetext_torch.inference.checkpoint import load
     from scenetext_torch.results import Character, Line, Scene, Word
 
 __version__ = "0.1.0"
@@ -17,5 +17,5 @@ def __getattr__(name: str) -> Any:
     """Imports torch only when it is needed, so that `scenetext --help` answers at once."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "models.checkpoint" if name == "load" else "results"
+    home = "inference.checkpoint" if name == "load" else "results"
     return getattr(import_module(f"{__name__}.{home}"), name)

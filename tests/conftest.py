@@ -9,8 +9,8 @@ from hypothesis import settings
 from PIL import Image, ImageDraw, ImageFont
 
 import scenetext_torch
+from scenetext_torch.cli import programs
 from scenetext_torch.data.rendering.typefaces import BUNDLED
-from scenetext_torch.training import programs
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")

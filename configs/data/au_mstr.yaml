@@ -1,3 +1,4 @@
+_target_: scenetext_torch.training.datamodule.DatasetDataModule
 name: au_mstr
 root: ${data_root}/au_mstr
 batch_size: 4

@@ -1,3 +1,4 @@
+_target_: scenetext_torch.training.datamodule.DatasetDataModule
 name: icdar2013
 root: ${data_root}/icdar2013
 batch_size: 4

@@ -1,4 +1,5 @@
 # For context_crf: every real training set, each in its own folder below the root.
+_target_: scenetext_torch.training.datamodule.MixtureDataModule
 name: mixture
 root: ${data_root}
 shares:  # of the training crops; the rest are rendered

@@ -1,5 +1,6 @@
+_target_: scenetext_torch.training.datamodule.RenderedDataModule
 name: rendered
-root: null  # unused, but a resumed run may name its own
+root: null  # only so that resume= can be given the root of its own run's data
 training_scenes: 96
 validation_scenes: 32
 test_scenes: 100

@@ -1,3 +1,9 @@
+defaults:
+  - _self_
+  - override /optimizer@_global_.optimizer: muon
+  - override /scheduler@_global_.scheduler: warmup_stable_decay
+
+_target_: scenetext_torch.training.context_task.ContextTask
 name: context_crf
 added_characters: ""  # for the reader, after those of the alphabet
 settings:  # of ContextSettings; add any other with +model.settings.NAME=VALUE
@@ -9,6 +15,18 @@ training:
   loss: marginal  # or likelihood
   text_weight: 1
   auxiliary_weight: 1  # of the losses on the maps, the letters and the links
+  loss_weights:
+    strokes: 1  # the dense maps
+    kernel: 1
+    centres: 0.7
+    small: 0.3
+    pose: 0.7
+    letters: 1  # the recogniser
+    clutter: 0.5
+    upside_down: 0.5
+    word_links: 1
+    line_links: 0.25
+  turned_share: 0.25  # of the candidates, which the recogniser sees upside down
   propagation: {iterations: 8, damping: 0.4}
   epochs: 4
   fixed_network_epochs: 0  # before the network joins in
@@ -16,6 +34,7 @@ training:
   batch_size: 4  # crops in a step, beside one whole photograph
   learning_rate: 0.001
   network_learning_rate: 0.0003
+  crf_rate_factor: 5  # the CRFs' own weights are few and of size 1, so they take longer steps
   gradient_clip: 5
   keep: best  # or last: the checkpoint that weights.pt and metrics.json are made from
   network:  # the first phase, in which the network learns alone
@@ -26,6 +45,7 @@ training:
     steps: 0  # 0 takes the shipped reader
     batch_size: 20  # draws of about three words each
     learning_rate: 0.004
+    loss_weights: {spelling: 1, boxes: 1, kind: 2}
     style:
       height: 128
       width: 320

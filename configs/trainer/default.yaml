@@ -1,4 +1,7 @@
-# Arguments of pytorch_lightning.Trainer. Add any other with +trainer.NAME=VALUE.
+# Add any other argument with +trainer.NAME=VALUE.
+_target_: pytorch_lightning.Trainer
 accelerator: cpu
 devices: 1
 enable_progress_bar: true
+enable_model_summary: false
+num_sanity_val_steps: 0

@@ -21,7 +21,7 @@ from scenetext_torch.data.label_files import find_labels, pair, require
 from scenetext_torch.data.labels import read_text
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing, write_text
-from scenetext_torch.models.checkpoint import DEFAULT_MODEL, locate
+from scenetext_torch.inference.checkpoint import DEFAULT_MODEL, locate
 from scenetext_torch.results import Scene
 from scenetext_torch.results.formats import FORMATS
 

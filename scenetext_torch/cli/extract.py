@@ -4,12 +4,12 @@ from argparse import Namespace
 
 from torch import Tensor
 
-from scenetext_torch.batching import batches
 from scenetext_torch.cli.jobs import Job, check_outputs, plan
 from scenetext_torch.cli.journal import Journal, source_stamp
 from scenetext_torch.cli.running import open_model, progress, report, write_mask
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import read_image
+from scenetext_torch.ops.batching import batches
 
 _MASK = "{}.png"
 

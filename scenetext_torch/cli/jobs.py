@@ -22,7 +22,7 @@ class Job:
 
 
 def plan(paths: Sequence[Path], journal: Journal | None) -> list[Job]:
-    """One job per image, in the order given. Pictures that earlier calls drew are no inputs."""
+    """One job per image, in the order given. ImageBatch that earlier calls drew are no inputs."""
     folders = [path.is_dir() for path in paths]
     earlier = journal.files if journal and any(folders) else set()
     images = [image for path in paths for image in _images(path, earlier)]

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.files import replacing
-from scenetext_torch.models.checkpoint import DEFAULT_MODEL, load
+from scenetext_torch.inference.checkpoint import DEFAULT_MODEL, load
 
 Item = TypeVar("Item")
 
@@ -33,8 +33,8 @@ def open_model(options: Namespace, method: str) -> Any:
 
 def progress(items: list[Item]) -> Iterable[Item]:
     """A bar on a terminal, and a line a minute in a log."""
-    wait = 0.2 if sys.stderr.isatty() else 60
-    return tqdm(items, unit="image", delay=max(1, wait), mininterval=wait, leave=False)
+    pace = {"mininterval": 0.2} if sys.stderr.isatty() else {"mininterval": 60, "delay": 60}
+    return tqdm(items, unit="image", leave=False, disable=len(items) < 2, **pace)  # type: ignore
 
 
 def report(error: str) -> None:
@@ -43,10 +43,7 @@ def report(error: str) -> None:
 
 def say(text: str, file: TextIO) -> None:
     """On a terminal the bar makes room for the text, and is drawn again below it."""
-    bars = [
-        bar for bar in getattr(tqdm, "_instances", ()) if bar.format_dict["elapsed"] > bar.delay
-    ]
-    with tqdm.external_write_mode(file) if bars and file.isatty() else nullcontext():
+    with tqdm.external_write_mode(file) if file.isatty() else nullcontext():
         print(text, file=file, flush=True)
 
 

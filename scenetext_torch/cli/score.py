@@ -9,8 +9,8 @@ from pathlib import Path
 
 from scenetext_torch.data.label_files import Labelled, as_lines, find_labels, pair, require
 from scenetext_torch.errors import InputError
-from scenetext_torch.metrics.matching import WORD_PROTOCOLS, Tally, tally
-from scenetext_torch.tables import figures_table
+from scenetext_torch.metrics.matching import WORD_PROTOCOLS, MatchCounts, count_matches
+from scenetext_torch.results.tables import metrics_table
 
 
 def run(options: Namespace) -> bool:
@@ -32,14 +32,14 @@ def run(options: Namespace) -> bool:
         )
     spelled = all(any(w.text for image in side for w in image.words) for side in (truth, found))
     fitting = [name for name in WORD_PROTOCOLS if spelled or name != "end_to_end"]
-    figures = {
-        protocol: Tally.total(
-            tally(protocol, image.words, paired[k].words if k in paired else ())
+    metrics = {
+        protocol: MatchCounts.total(
+            count_matches(protocol, image.words, paired[k].words if k in paired else ())
             for k, image in enumerate(truth)
-        ).figures()
+        ).metrics()
         for protocol in ([options.protocol] if options.protocol else fitting)
     }
-    print(json.dumps(figures) if options.format == "json" else figures_table(figures))
+    print(json.dumps(metrics) if options.format == "json" else metrics_table(metrics))
     return True
 
 

@@ -26,17 +26,21 @@ def log_partition(field: Field, schedule: Schedule) -> Tensor:
     return value + (expected - expected.detach())
 
 
+def clamped_log_partition(field: Field, labels: Tensor, schedule: Schedule) -> Tensor:
+    """log Z over the labellings that agree with the known labels."""
+    if not (labels == UNLABELLED).any():
+        return field.score(labels)
+    wrong = torch.stack([labels == 1, labels == 0], 1)
+    return log_partition(replace(field, unary=field.unary - _FORBIDDEN * wrong), schedule)
+
+
 def likelihood_loss(field: Field, labels: Tensor, schedule: Schedule) -> Tensor:
     """Negative log-likelihood: log Z, less log Z with the known labels clamped.
 
     The true value is never negative. A negative one shows that propagation has settled on a
     poor fixed point, as it can on a strongly coupled clique.
     """
-    if not (labels == UNLABELLED).any():
-        return log_partition(field, schedule) - field.score(labels)
-    wrong = torch.stack([labels == 1, labels == 0], 1)
-    clamped = replace(field, unary=field.unary - _FORBIDDEN * wrong)
-    return log_partition(field, schedule) - log_partition(clamped, schedule)
+    return log_partition(field, schedule) - clamped_log_partition(field, labels, schedule)
 
 
 def marginal_loss(field: Field, labels: Tensor, schedule: Schedule, weight: float = 1) -> Tensor:

@@ -52,9 +52,9 @@ class Beliefs:
     @cached_property
     def residual(self) -> Tensor:
         """Per graph, the furthest that any message moved in the last iteration."""
-        moved = self.last_change.abs().amax(0)
+        change = self.last_change.abs().amax(0)
         graph = self.field.graph[self.field.edges[0]]
-        return moved.new_zeros(self.field.graphs).scatter_reduce(0, graph, moved, "amax")
+        return change.new_zeros(self.field.graphs).scatter_reduce(0, graph, change, "amax")
 
     @cached_property
     def _edge_scores(self) -> Tensor:

@@ -16,7 +16,7 @@ import numpy as np
 from scenetext_torch.data.labels import labelled_word, numbered_lines, read_text
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.geometry import clockwise, quads_of, rectangle_around, shift, turn, warp
+from scenetext_torch.ops.geometry import clockwise, quads_of, rectangle_around, shift, turn, warp
 
 Labels = Iterator[tuple[str, tuple[TrueWord, ...]]]
 _CVAT_TEXT = ("text", "transcription", "word")

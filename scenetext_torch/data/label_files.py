@@ -12,7 +12,8 @@ from scenetext_torch.data.exports import Labels, read_cvat, read_json, read_json
 from scenetext_torch.data.labels import parse_xml, read_boxes_or_quads, read_xml
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.images import IMAGE_SUFFIXES, visible_files
+from scenetext_torch.files import visible_files
+from scenetext_torch.images import IMAGE_SUFFIXES
 
 Target = TypeVar("Target")
 ReadText = Callable[[Path], tuple[TrueWord, ...]]

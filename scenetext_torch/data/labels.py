@@ -13,8 +13,8 @@ import numpy as np
 
 from scenetext_torch.data.truth import BACKGROUND, IGNORED, TEXT, TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.geometry import clockwise, quads_of
 from scenetext_torch.images import read_image
+from scenetext_torch.ops.geometry import clockwise, quads_of
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]\d\d?)?"
 _SEPARATOR = r"(?:\s*,\s*|\s+)"

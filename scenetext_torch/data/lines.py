@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from scenetext_torch.data.truth import Sample, TrueWord
-from scenetext_torch.geometry import sides
+from scenetext_torch.ops.geometry import sides
 from scenetext_torch.results.drawing import lettering
 
 _DOUBT = 0.45

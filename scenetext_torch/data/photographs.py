@@ -20,8 +20,10 @@ from scenetext_torch.data.label_files import (
 from scenetext_torch.data.labels import parse_xml, read_strokes, read_word_crops, read_xml
 from scenetext_torch.data.truth import Sample, TrueWord, Truth
 from scenetext_torch.errors import InputError
-from scenetext_torch.geometry import areas, boxes_of, intersections, quads_of, share
-from scenetext_torch.images import IMAGE_SUFFIXES, find_images, read_image, visible_files
+from scenetext_torch.files import visible_files
+from scenetext_torch.images import IMAGE_SUFFIXES, find_images, read_image
+from scenetext_torch.ops.boxes import areas, intersections, share
+from scenetext_torch.ops.geometry import boxes_of, quads_of
 
 log = logging.getLogger(__name__)
 

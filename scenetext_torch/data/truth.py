@@ -1,12 +1,13 @@
 """What is known about an image."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from torch import Tensor
 
-from scenetext_torch.geometry import boxes_of, warp
+from scenetext_torch.ops.boxes import crop_window
+from scenetext_torch.ops.geometry import boxes_of, warp
 
 BACKGROUND, TEXT, IGNORED = 0, 1, 2
 """The values of a true mask."""
@@ -59,3 +60,21 @@ class Samples(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, index: int) -> Sample: ...
+
+
+class WordCrop(NamedTuple):
+    image: Tensor
+    mask: np.ndarray
+
+
+def word_crops(sample: Sample) -> list[WordCrop]:
+    """The crops of the `pixels` protocol. A word whose mask marks no text gives none."""
+    mask = sample.truth.mask
+    if mask is None:
+        return []
+    boxes = boxes_of([word.quad for word in sample.truth.words if not word.ignored])
+    return [
+        WordCrop(sample.image[:, *window].clone(), mask[window].copy())
+        for box in boxes
+        if (mask[window := crop_window(box, *mask.shape)] == TEXT).any()
+    ]

@@ -1,1 +1,1 @@
-"""The character CRF, recovery, lines and words."""
+"""The character CRF of both detectors: candidates, graph, potentials and grouping."""

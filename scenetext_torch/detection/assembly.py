@@ -1,44 +1,56 @@
-"""Turns drafts into lines of words, in reading order. Points are complex numbers."""
+"""Turns word hypotheses into lines of words, in reading order. Points are complex numbers."""
 
 import cmath
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
-from scenetext_torch.detection.drafts import Draft
-from scenetext_torch.geometry import Box, Quad
+from scenetext_torch.detection.words import WordHypothesis
+from scenetext_torch.ops.geometry import Box, Quad
 from scenetext_torch.results.scene import Character, Line, Word
 
-MARGIN, MARGIN_SHARE = 2.5, 0.15
-"""People draw a word's box about this many pixels outside its strokes, whatever its size; around
-small text, no more than this share of its height (on the validation photographs of four sets)."""
 _LEVEL = 1.12
 """A rectangle is left level unless that makes it this many times as large."""
 _DIRECTION_PRIOR = 3.0
 _COMPLEX = np.array([1, 1j])
 
 
-def assemble(drafts: Sequence[Draft], sizes: Sequence[tuple[int, int]]) -> list[tuple[Line, ...]]:
-    """The lines of each image, whose heights and widths are `sizes`. Drafts come line by line."""
+@dataclass(frozen=True)
+class BoxMargin:
+    """How far outside its strokes people draw a word's box (on four validation sets)."""
+
+    pixels: float = 2.5
+    share: float = 0.15
+    """Around small text, the margin is no more than this share of its height."""
+
+
+def assemble(
+    hypotheses: Sequence[WordHypothesis], sizes: Sequence[tuple[int, int]], margin: BoxMargin
+) -> list[tuple[Line, ...]]:
+    """The lines of each image, whose heights and widths are `sizes`. Words come line by line."""
     lines: list[list[Line]] = [[] for _ in sizes]
-    for (image, _), group in groupby(drafts, lambda draft: (draft.image, draft.line)):
+    for (image, _), group in groupby(hypotheses, lambda word: (word.image, word.line)):
         members, size = list(group), sizes[image]
-        along = np.sum([draft.direction for draft in members], 0)
-        members.sort(key=lambda draft: draft.ink.mean((0, 1)) @ along)
-        words = tuple(word_of(draft, size) for draft in members)
+        along = np.sum([word.direction for word in members], 0)
+        members.sort(key=lambda word: word.character_quads.mean((0, 1)) @ along)
+        words = tuple(word_of(word, size, margin) for word in members)
         place = words[0].box, words[0].quad
         if len(words) > 1:
-            place = whole_pixels(*enclose(np.concatenate([d.ink for d in members]), along), size)
+            quads = np.concatenate([word.character_quads for word in members])
+            place = whole_pixels(*enclose(quads, along, margin), size)
         lines[image].append(Line(*place, words))
     return [reading_order(found) for found in lines]
 
 
-def word_of(draft: Draft, size: tuple[int, int]) -> Word:
-    place = whole_pixels(*enclose(draft.ink, draft.direction), size)
-    characters = characters_of(draft.letters, draft.letter_confidence, draft.letter_quads, size)
-    return Word("".join(draft.letters), draft.confidence, *place, characters)
+def word_of(hypothesis: WordHypothesis, size: tuple[int, int], margin: BoxMargin) -> Word:
+    place = whole_pixels(*enclose(hypothesis.character_quads, hypothesis.direction, margin), size)
+    characters = characters_of(
+        hypothesis.letters, hypothesis.letter_confidence, hypothesis.letter_quads, size
+    )
+    return Word("".join(hypothesis.letters), hypothesis.confidence, *place, characters)
 
 
 def characters_of(
@@ -82,7 +94,7 @@ def reading_order(lines: Sequence[Line]) -> tuple[Line, ...]:
 
 
 def enclose(
-    quads: np.ndarray, direction: np.ndarray, share: float = MARGIN_SHARE
+    quads: np.ndarray, direction: np.ndarray, box_margin: BoxMargin
 ) -> tuple[np.ndarray, np.ndarray]:
     """The upright box around some characters, and the rectangle along them, each with a margin."""
     # A word has few points, so Python's own numbers are several times faster than arrays.
@@ -92,7 +104,7 @@ def enclose(
         along *= _fitted([point / along for point in points])
     upright = 1j ** round(cmath.phase(along) / (math.pi / 2))
     (low, high), (level_low, level_high) = _extent(points, along), _extent(points, upright)
-    margin = min(MARGIN, share * (high - low).imag) * (1 + 1j)
+    margin = min(box_margin.pixels, box_margin.share * (high - low).imag) * (1 + 1j)
     if _area(level_high - level_low) <= _LEVEL * _area(high - low):
         along, low, high = upright, level_low, level_high
     low, high = low - margin, high + margin

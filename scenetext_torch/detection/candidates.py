@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from scenetext_torch.rows import Rows
+from scenetext_torch.ops.containers import TensorTable
 
 
 @dataclass(frozen=True)
-class Candidates(Rows):
+class Candidates(TensorTable):
     """N candidates of a batch of images. Places and sizes are in the images' own pixels."""
 
     image: Tensor

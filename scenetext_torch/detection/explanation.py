@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
-from scenetext_torch.detection.decisions import Verdict
+from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.results import Scene
 from scenetext_torch.results.drawing import lettering, source_picture
 
@@ -12,14 +12,14 @@ _TITLE = 30
 _FAINTEST_EDGE = 0.15
 
 
-def explanation(scene: Scene, verdict: Verdict) -> Image.Image:
+def explanation(scene: Scene, crf: CrfOutput) -> Image.Image:
     """Six panels. The scene must have its mask."""
     assert scene.mask is not None
     scale = _PANEL / max(scene.width, scene.height)
     size = max(1, round(scene.width * scale)), max(1, round(scene.height * scale))
     dim = ImageEnhance.Brightness(ImageOps.grayscale(source_picture(scene).resize(size)))
     backdrop = dim.enhance(0.5).convert("RGB")
-    quads = verdict.candidates.quads.cpu().numpy() * scale
+    quads = crf.candidates.quads.cpu().numpy() * scale
 
     def boxes(sure: np.ndarray | None) -> Image.Image:
         panel = backdrop.copy()
@@ -29,7 +29,7 @@ def explanation(scene: Scene, verdict: Verdict) -> Image.Image:
             canvas.polygon(quads[index].flatten().tolist(), outline=colour)
         return panel
 
-    field = verdict.potentials.field
+    field = crf.potentials.field
     table = field.pairwise.flatten(1).cpu().numpy()
     edges = backdrop.copy()
     canvas, ends = ImageDraw.Draw(edges), quads.mean(1)[field.edges.T.cpu().numpy()]
@@ -43,7 +43,7 @@ def explanation(scene: Scene, verdict: Verdict) -> Image.Image:
             field.unary.softmax(1)[:, 1].cpu().numpy()
         ),
         "Edges: green support, red repel": edges,
-        "Confidence after the CRF": boxes(verdict.log_odds.sigmoid().cpu().numpy()),
+        "Confidence after the CRF": boxes(crf.log_odds.sigmoid().cpu().numpy()),
         "Words": scene.draw().resize(size),
         "Mask": Image.fromarray(scene.mask).convert("L").resize(size),
     }

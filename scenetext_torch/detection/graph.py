@@ -2,22 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from scenetext_torch.detection.candidates import Candidates, perpendicular
-from scenetext_torch.rows import Rows
+from scenetext_torch.ops.boxes import iou
+from scenetext_torch.ops.containers import TensorTable
 
-TWIN_OVERLAP = 0.6
-"""IoU. Scales and rounds propose one character many times, which would multiply its support."""
+Distance = TypeVar("Distance", float, Tensor)
 _COLUMN = 128
 _ROUNDING = 1e-3
 """Boxes that only touch, as the pieces of a split do, share up to this much by rounding."""
 
 
 @dataclass(frozen=True)
-class Pairs(Rows):
+class Pairs(TensorTable):
     """E pairs of candidates, each listed once."""
 
     first: Tensor
@@ -47,23 +48,25 @@ class InfluenceField:
         """From the centre to the end of a wedge, for …×2 sizes."""
         return (0.5 + self.widths) * size[..., 0]
 
-    @property
-    def slope(self) -> float:
-        return math.tan(self.tilt / 2)
+    def rise(self, along: Distance) -> Distance:
+        """How far a wedge's side has left its axis, at some distance along it."""
+        return math.tan(self.tilt / 2) * along
+
+    def half_height(self, size: Tensor, along: Tensor) -> Tensor:
+        """Of the fields of candidates of these sizes, at some distance from their centres."""
+        return (size[..., 1] / 2).maximum(self.rise(along))
 
     def holds(self, size: Tensor, offset: Tensor) -> Tensor:
         """Whether points lie in the fields of candidates of these sizes."""
         along, across = offset.abs().unbind(-1)
-        return (along <= self.reach(size)) & (
-            across <= (size[..., 1] / 2).maximum(self.slope * along)
-        )
+        return (along <= self.reach(size)) & (across <= self.half_height(size, along))
 
     @torch.no_grad()
     def join(self, candidates: Candidates) -> Pairs:
         """The pairs in which each centre lies in the other's field."""
         size, centre, direction = candidates.reach, candidates.centre, candidates.direction
         reach = self.reach(size)
-        spread = (size[:, 1] / 2).maximum(self.slope * reach)
+        spread = self.half_height(size, reach)
         extent = direction.abs() * reach[:, None] + direction.abs().flip(1) * spread[:, None]
         first, second = _near_pairs(candidates.image, centre, extent)
 
@@ -85,16 +88,20 @@ class InfluenceField:
         return Pairs(first, second, offset, shared)[alike | (shared > 0)]
 
 
-def without_twins(candidates: Candidates) -> Tensor:
-    """Which candidates to keep: of two that are nearly one box, the better recognised."""
+def non_maximum_suppression(candidates: Candidates, most_iou: float) -> Tensor:
+    """Which candidates to keep: of two whose IoU is over `most_iou`, the better recognised.
+
+    Scales and rounds propose one character many times, which would multiply its support.
+    """
     pairs = InfluenceField(widths=0).join(candidates)
     area, distance = (
         v.detach()[pairs.edges] for v in (candidates.size.prod(1), candidates.distance)
     )
-    common = pairs.shared * area.amin(0)
-    twins = common > TWIN_OVERLAP * (area.sum(0) - common)
+    duplicates = iou(pairs.shared * area.amin(0), area[0], area[1]) > most_iou
     worse = torch.where(distance[0] > distance[1], pairs.first, pairs.second)
-    return torch.ones_like(candidates.image, dtype=torch.bool).index_fill(0, worse[twins], False)
+    return torch.ones_like(candidates.image, dtype=torch.bool).index_fill(
+        0, worse[duplicates], False
+    )
 
 
 def _in_frame(step: Tensor, direction: Tensor) -> Tensor:

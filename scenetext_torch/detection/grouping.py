@@ -1,11 +1,9 @@
-"""From characters to lines and words (Pan et al., section 2.5). Discrete, and on the host."""
+"""Clusters characters into lines and words. Discrete, and on the host."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-
-BARS = frozenset("I1l")
 
 
 @dataclass(frozen=True)
@@ -60,18 +58,3 @@ def runs(labels: np.ndarray) -> Iterator[slice]:
     """The stretches of equal neighbouring labels."""
     ends = [*np.flatnonzero(np.diff(labels)) + 1, len(labels)] if len(labels) else []
     return map(slice, [0, *ends], ends)
-
-
-def relative_gaps(left: np.ndarray, right: np.ndarray, line: np.ndarray) -> np.ndarray:
-    """The gap before each character, less its line's median gap, over the line's mean pitch.
-
-    Characters are in order. The first of a line gets infinity.
-    """
-    gaps = np.full(len(line), np.inf)
-    for run in runs(line):
-        if run.stop - run.start > 1:
-            between = left[run][1:] - np.maximum.accumulate(right[run])[:-1]
-            pitch = np.ptp(left[run] + right[run]) / (2 * len(between))
-            median = np.sort(between)[(len(between) - 1) // 2]
-            gaps[run.start + 1 : run.stop] = (between - median) / max(pitch, 1)
-    return gaps

@@ -10,7 +10,8 @@ import shapely
 from numpy.typing import ArrayLike
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.geometry import areas, boxes_of, intersections, quads_of, share
+from scenetext_torch.ops.boxes import areas, intersections, iou, share
+from scenetext_torch.ops.geometry import boxes_of, quads_of
 
 AREA_RECALL, AREA_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
 
@@ -28,7 +29,7 @@ class Found(Protocol):
     def text(self) -> str | None: ...
 
 
-class Tally(NamedTuple):
+class MatchCounts(NamedTuple):
     """Credits and their denominators, to be summed over images."""
 
     precision_credit: float
@@ -37,10 +38,10 @@ class Tally(NamedTuple):
     truths: float
 
     @classmethod
-    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
-        return cls(*np.reshape(list(tallies), (-1, 4)).sum(0, dtype=float).tolist())
+    def total(cls, counts: Iterable["MatchCounts"]) -> "MatchCounts":
+        return cls(*np.reshape(list(counts), (-1, 4)).sum(0, dtype=float).tolist())
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         precision, recall = share(np.array(self[::2], float), np.array(self[1::2], float))
         f = share(2 * precision * recall, precision + recall)
         return {"precision": float(precision), "recall": float(recall), "f": float(f)}
@@ -55,9 +56,9 @@ class Joined(NamedTuple):
     confidence: float
 
 
-def tally(protocol: str, truth: Sequence[TrueWord], found: Sequence[Found]) -> Tally:
+def count_matches(protocol: str, truth: Sequence[TrueWord], found: Sequence[Found]) -> MatchCounts:
     """One image under one protocol."""
-    return Tally(*map(float, WORD_PROTOCOLS[protocol](truth, joined_on_lines(truth, found))))
+    return MatchCounts(*map(float, WORD_PROTOCOLS[protocol](truth, joined_on_lines(truth, found))))
 
 
 def joined_on_lines(truth: Sequence[TrueWord], found: Sequence[Found]) -> list[Any]:
@@ -84,19 +85,19 @@ def joined_on_lines(truth: Sequence[TrueWord], found: Sequence[Found]) -> list[A
     return words
 
 
-def match_icdar2003(truth: Sequence[TrueWord], found: Sequence[Found]) -> Tally:
+def match_icdar2003(truth: Sequence[TrueWord], found: Sequence[Found]) -> MatchCounts:
     """Mean best match, as one vote per image. An image with no word at all has no vote."""
     true_boxes, boxes, ignored, dropped = _boxes(truth, found)
     true_boxes, boxes = true_boxes[~ignored], boxes[~dropped]
     if not len(true_boxes) or not len(boxes):
-        return Tally(0, len(true_boxes) + len(boxes) > 0, 0, len(true_boxes) > 0)
+        return MatchCounts(0, len(true_boxes) + len(boxes) > 0, 0, len(true_boxes) > 0)
     low = np.minimum(true_boxes[:, None, :2], boxes[:, :2])
     high = np.maximum(true_boxes[:, None, 2:], boxes[:, 2:])
     match = share(intersections(true_boxes, boxes), (high - low).prod(-1))
-    return Tally(match.max(0).mean(), 1, match.max(1).mean(), 1)
+    return MatchCounts(match.max(0).mean(), 1, match.max(1).mean(), 1)
 
 
-def match_areas(truth: Sequence[TrueWord], found: Sequence[Found], *, deteval: bool) -> Tally:
+def match_areas(truth: Sequence[TrueWord], found: Sequence[Found], *, deteval: bool) -> MatchCounts:
     """One-to-one, split and merged matches. DetEval adds rules on touching, and rounds."""
     true_boxes, boxes, ignored, dropped = _boxes(truth, found)
     common = intersections(true_boxes, boxes)
@@ -130,13 +131,15 @@ def match_areas(truth: Sequence[TrueWord], found: Sequence[Found], *, deteval: b
             recall_credit += pieces.sum()
             precision_credit += 1
             free_truth[pieces] = False
-    return Tally(precision_credit, (~dropped).sum(), recall_credit, (~ignored).sum())
+    return MatchCounts(precision_credit, (~dropped).sum(), recall_credit, (~ignored).sum())
 
 
-def match_polygons(truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool) -> Tally:
+def match_polygons(
+    truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool
+) -> MatchCounts:
     owner, counted = pair_polygons(truth, found, spelling=spelling)
     hits = (owner >= 0).sum()
-    return Tally(hits, counted.sum(), hits, sum(not word.ignored for word in truth))
+    return MatchCounts(hits, counted.sum(), hits, sum(not word.ignored for word in truth))
 
 
 def pair_polygons(
@@ -152,7 +155,7 @@ def pair_polygons(
     ignored = np.array([word.ignored for word in truth], dtype=bool)
     free = share(common[ignored], found_areas).max(0, initial=0) <= 0.5
     counted, owner = free.copy(), np.full(len(found), -1)
-    close = share(common, true_areas[:, None] + found_areas - common) > 0.5
+    close = iou(common, true_areas[:, None], found_areas) > 0.5
 
     for row in np.flatnonzero(~ignored).tolist():
         for column in np.flatnonzero(close[row] & free).tolist():
@@ -165,7 +168,7 @@ def pair_polygons(
     return owner, counted
 
 
-WORD_PROTOCOLS: dict[str, Callable[[Sequence[TrueWord], Sequence[Found]], Tally]] = {
+WORD_PROTOCOLS: dict[str, Callable[[Sequence[TrueWord], Sequence[Found]], MatchCounts]] = {
     "icdar2003": match_icdar2003,
     "deteval": partial(match_areas, deteval=True),
     "icdar2013": partial(match_areas, deteval=False),

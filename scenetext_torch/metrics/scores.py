@@ -1,6 +1,6 @@
 """Precision, recall and F over a data set, as `torchmetrics` metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -9,56 +9,65 @@ from torchmetrics import Metric
 
 from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.metrics.matching import WORD_PROTOCOLS, Found, Tally, tally
+from scenetext_torch.metrics.matching import WORD_PROTOCOLS, Found, MatchCounts, count_matches
+
+_UNIT = 2**36
+"""Sums are whole numbers of these parts: any device has that type, and no order changes them."""
 
 
-class WordScore(Metric):
-    """Scores detected words under one protocol. `update` takes one image."""
-
-    higher_is_better = True
-    full_state_update = False
-    tally: Tensor
-
-    def __init__(self, protocol: str, sync_on_compute: bool = True) -> None:
-        super().__init__(sync_on_compute=sync_on_compute)
-        if protocol not in WORD_PROTOCOLS:
-            raise InputError(f"unknown protocol {protocol!r}; choose from {list(WORD_PROTOCOLS)}")
-        self.protocol = protocol
-        self.add_state("tally", torch.zeros(4, dtype=torch.float64), dist_reduce_fx="sum")
-
-    def update(self, found: Sequence[Found], truth: Sequence[TrueWord]) -> None:
-        self.tally += self.tally.new_tensor(tally(self.protocol, truth, found))
-
-    def compute(self) -> dict[str, Tensor]:
-        figures = Tally(*self.tally.tolist()).figures()
-        return {name: self.tally.new_tensor(value) for name, value in figures.items()}
-
-
-class PixelScore(Metric):
-    """The `pixels` protocol: each figure per crop, averaged. `update` takes one crop."""
-
+class _Score(Metric):
     higher_is_better = True
     full_state_update = False
     sums: Tensor
-    crops: Tensor
 
     def __init__(self, sync_on_compute: bool = True) -> None:
         super().__init__(sync_on_compute=sync_on_compute)
-        self.add_state("sums", torch.zeros(3, dtype=torch.float64), dist_reduce_fx="sum")
-        self.add_state("crops", torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
+        self.add_state("sums", torch.zeros(4, dtype=torch.int64), dist_reduce_fx="sum")
 
-    def update(self, found: np.ndarray, truth: np.ndarray) -> None:
-        self.sums += pixel_figures(found, truth).to(self.sums)
-        self.crops += 1
+    @property
+    def totals(self) -> list[float]:
+        return [total / _UNIT for total in self.sums.tolist()]
+
+    def _add(self, values: Iterable[float]) -> None:
+        self.sums += self.sums.new_tensor([round(value * _UNIT) for value in values])
+
+
+class WordScore(_Score):
+    """Scores detected words under one protocol. `update` takes one image."""
+
+    def __init__(self, protocol: str, sync_on_compute: bool = True) -> None:
+        super().__init__(sync_on_compute)
+        if protocol not in WORD_PROTOCOLS:
+            raise InputError(f"unknown protocol {protocol!r}; choose from {list(WORD_PROTOCOLS)}")
+        self.protocol = protocol
+
+    def update(self, found: Sequence[Found], truth: Sequence[TrueWord]) -> None:
+        self._add(count_matches(self.protocol, truth, found))
 
     def compute(self) -> dict[str, Tensor]:
-        return dict(
-            zip(("precision", "recall", "f"), self.sums / self.crops.clamp(min=1), strict=True)
-        )
+        return _as_tensors(MatchCounts(*self.totals).metrics().values(), self.sums.device)
 
 
-def pixel_figures(found: np.ndarray, truth: np.ndarray) -> Tensor:
+class PixelScore(_Score):
+    """The `pixels` protocol: each figure per crop, averaged. `update` takes one crop."""
+
+    def update(self, found: np.ndarray, truth: np.ndarray) -> None:
+        self._add([*pixel_metrics(found, truth).values(), 1])
+
+    def compute(self) -> dict[str, Tensor]:
+        *totals, crops = self.totals
+        return _as_tensors((total / max(crops, 1) for total in totals), self.sums.device)
+
+
+def pixel_metrics(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """Precision, recall and F of one boolean mask against a true mask."""
     found, text = found & (truth != IGNORED), truth == TEXT
     counts = (int(np.count_nonzero(mask)) for mask in (found & text, found, found & text, text))
-    return torch.tensor(list(Tally(*counts).figures().values()), dtype=torch.float64)
+    return MatchCounts(*counts).metrics()
+
+
+def _as_tensors(values: Iterable[float], device: torch.device) -> dict[str, Tensor]:
+    """Only a processor is sure to have double precision."""
+    dtype = torch.float64 if device.type == "cpu" else torch.float32
+    figures = torch.tensor(list(values), dtype=dtype, device=device)
+    return dict(zip(("precision", "recall", "f"), figures, strict=True))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from PIL import Image, ImageDraw, ImageFont
 
 from scenetext_torch.errors import InputError
-from scenetext_torch.images import read_image, to_host_bytes
+from scenetext_torch.images import read_image
+from scenetext_torch.ops.resampling import to_host_bytes
 
 if TYPE_CHECKING:
     from scenetext_torch.results.scene import Scene

@@ -1,6 +1,7 @@
 """What a detector found in one image."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from scenetext_torch.geometry import Box, Quad
+from scenetext_torch.ops.geometry import Box, Quad
 from scenetext_torch.results.drawing import draw_scene
 
 
@@ -72,7 +73,7 @@ class Scene:
 
     @property
     def words(self) -> tuple[Word, ...]:
-        return tuple(word for line in self.lines for word in line.words)
+        return tuple(words_of(self.lines))
 
     @property
     def text(self) -> str:
@@ -109,3 +110,7 @@ class Scene:
 
 def _place(item: Word | Line) -> dict[str, Any]:
     return {"box": list(item.box), "quad": [list(corner) for corner in item.quad]}
+
+
+def words_of(lines: Iterable[Line]) -> list[Word]:
+    return [word for line in lines for word in line.words]

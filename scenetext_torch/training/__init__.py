@@ -1,1 +1,1 @@
-"""Training and evaluation, on Lightning and Hydra."""
+"""Training on Lightning: one task for each model, with data modules and callbacks."""

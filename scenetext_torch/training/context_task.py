@@ -1,211 +1,190 @@
 """Trains `context_crf`: the CRFs and the recogniser on a fixed network, then all of it together."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
-from scenetext_torch.data.crops import MixedCrops
-from scenetext_torch.data.word_crops import WordCrop
-from scenetext_torch.features.network import ContextNetwork, Evidence
-from scenetext_torch.models.checkpoint import load
-from scenetext_torch.models.context_crf import ContextCrf
-from scenetext_torch.training.calibration import Outcomes, calibrate, reported_f
-from scenetext_torch.training.context_data import (
+from scenetext_torch.context.backbone import ContextNetwork, DenseMaps
+from scenetext_torch.context.model import ContextCrf
+from scenetext_torch.context.scan import scan_views
+from scenetext_torch.context.text_kernels import TextKernels
+from scenetext_torch.inference.checkpoint import load
+from scenetext_torch.training.config import weighted
+from scenetext_torch.training.context.calibration import Outcomes, calibrate, reported_f
+from scenetext_torch.training.context.config import ContextConfig
+from scenetext_torch.training.context.data import (
+    ContextDataModule,
     DenseExample,
     DenseExamples,
     Step,
-    Steps,
-    training_words,
+    mixed_crops,
 )
-from scenetext_torch.training.context_loss import candidate_losses
-from scenetext_torch.training.data import checked, renderer
-from scenetext_torch.training.dense_targets import dense_losses
-from scenetext_torch.training.evaluation import Case, Preparer
-from scenetext_torch.training.muon import Muon, muon_groups, plateau_then_fall
-from scenetext_torch.training.pretraining import Phase, pretrain
-from scenetext_torch.training.reader_data import Lessons
-from scenetext_torch.training.reader_loss import reader_batch, reader_losses
-from scenetext_torch.training.superpixel_loss import LabelledCrops, crop_losses
-from scenetext_torch.training.task import Potentials, Task
-from scenetext_torch.training.trainer import own_share
-from scenetext_torch.transfers import Parcel
+from scenetext_torch.training.context.dense_targets import dense_losses
+from scenetext_torch.training.context.fine_tuning import Anchor
+from scenetext_torch.training.context.losses import candidate_losses
+from scenetext_torch.training.datamodule import ImageDataModule, MixtureDataModule, checked
+from scenetext_torch.training.pretraining import Phase
+from scenetext_torch.training.reader.data import ReaderDataset
+from scenetext_torch.training.reader.losses import reader_batch, reader_losses
+from scenetext_torch.training.superpixel.data import LabelledCrops
+from scenetext_torch.training.superpixel.losses import crop_losses
+from scenetext_torch.training.task import Task
 
-_NAMED_WEIGHTS_SPEED = 5
-"""The CRFs' own weights are few and of size 1, so they take longer steps than a network's."""
+_MAIN_LOOP = (
+    "loss text_weight auxiliary_weight propagation turned_share fixed_network_epochs "
+    "steps_per_epoch batch_size learning_rate network_learning_rate crf_rate_factor fine_tuning"
+).split()
 
 
 class ContextTask(Task):
+    model_name, Config = ContextCrf.name, ContextConfig
     model: ContextCrf
+    config: ContextConfig
+    anchor: Anchor | None = None
+    """Only in fine-tuning."""
 
-    def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
-        super().__init__(config, potentials)
-        self._outcomes: list[list[Outcomes]] = []
-        tuning = config["init"] and config["data"]["name"] != "mixture"
-        self._tuning = self.recipe["fine_tuning"] if tuning else None
-        self._anchor: dict[str, Tensor] = {}
-        """The model's state before fine-tuning."""
+    def datamodule(self, images: ImageDataModule) -> ContextDataModule:
+        return ContextDataModule(images, self.model.settings, self.config)
 
-    @cached_property
-    def _crops(self) -> MixedCrops:
-        real = self.data.real_sets()
-        return MixedCrops(renderer(self.recipe["scenes"]), f"crf {self.data.seed}", 10**9, real)
+    def protocol(self, images: ImageDataModule) -> str:
+        return "iou"
 
-    @cached_property
-    def _words(self) -> list[WordCrop]:
-        return training_words(self._crops)
+    def unused_settings(self, *, initialised: bool, epochs: int | None) -> dict[str, str]:
+        unused = self.config.unused()
+        if epochs == 0:
+            unused |= dict.fromkeys(_MAIN_LOOP, "there are no epochs, only the phases before them")
+        if self.anchor is None:
+            unused["fine_tuning"] = "fine-tuning needs init=, and data other than the mixture"
+        for name in ("network", "reader"):
+            if not (phase := getattr(self.config, name)).steps:
+                keys = (f"{name}.{key}" for key in vars(phase) if key != "steps")
+                unused |= dict.fromkeys(keys, f"model.training.{name}.steps is 0")
+        return unused
 
-    @property
-    def _joint(self) -> bool:
-        return self.current_epoch >= self.recipe["fixed_network_epochs"]
-
-    def fit_features(self, folder: Path) -> None:
+    def initialise(self, data: ContextDataModule) -> None:
         """Takes the shipped networks, except those that this run trains from the start."""
         shipped = load(ContextCrf.name)
-        if not self.recipe["network"]["steps"]:
+        if not self.config.network.steps:
             self.model.network.load_state_dict(shipped.network.state_dict())
             self.model.recogniser.load_state_dict(shipped.recogniser.state_dict())
-        if not self.recipe["reader"]["steps"]:
+        if not self.config.reader.steps:
             self.model.reader.adopt(shipped.reader)
 
-    def adopt(self, other: ContextCrf) -> None:
+    def start_from(self, other: ContextCrf, images: ImageDataModule) -> None:
         self.model.reader.adopt(other.reader)
         other.reader = self.model.reader
-        super().adopt(other)
-        self._anchor = {
-            k: v.clone() for k, v in other.state_dict().items() if not k.startswith("reader")
-        }
+        super().start_from(other, images)
+        self.anchor = None if isinstance(images, MixtureDataModule) else Anchor.of(other)
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        checkpoint["anchor"] = self._anchor if self._tuning else {}
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
-        self._anchor = checkpoint["anchor"]
-
-    def train_parts(self, folder: Path) -> None:
-        for name, phase in (("network", self._network_phase), ("reader", self._reader_phase)):
-            if self.recipe[name]["steps"]:
-                trainer, workers = self.hparams["config"]["trainer"], self.data.config["workers"]
-                pretrain(phase(), self.recipe[name], trainer, workers, folder)
-
-    def _network_phase(self) -> Phase:
-        examples = DenseExamples(replace(self._crops, seed=f"network {self.data.seed}"))
-        return Phase("network", self.model.network, examples, _network_losses)
-
-    def _reader_phase(self) -> Phase:
-        alphabet, style = self.model.settings.alphabet, self.recipe["reader"]["style"]
-        scenes = renderer(self.recipe["scenes"] | {"style": style, "alphabet": alphabet})
-        real = [] if self.data.config["name"] == "rendered" else self.data.real_sets("word_shares")
-        lessons = Lessons(scenes, real, alphabet, f"reader {self.data.seed}")
-        collate = partial(reader_batch, alphabet=alphabet)
-        return Phase("reader", self.model.reader, lessons, reader_losses, collate)
-
-    def train_dataloader(self) -> DataLoader[Step]:
-        steps = self.recipe["steps_per_epoch"] * self.trainer.world_size
-        host, workers = ContextCrf(self.model.settings), self.data.config["workers"]
-        own = own_share(
-            range(self.current_epoch * steps, (self.current_epoch + 1) * steps), self.trainer
-        )
-        source = Steps(host, self._crops, self._words, self.recipe["batch_size"], dense=self._joint)
-        collate = Parcel.of if workers else None
-        return DataLoader(source, None, sampler=own, num_workers=workers, collate_fn=collate)
-
-    def val_dataloader(self) -> DataLoader[Any]:
-        return self.data.loader(self.data.part("validation"), Preparer(self.model))
-
-    def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
-        """The model moves what it needs."""
-        return batch
+    def phases(self, images: ImageDataModule) -> Iterator[Phase]:
+        config, model = self.config, self.model
+        if config.network.steps:
+            examples = DenseExamples(mixed_crops(images, config.scenes, "network"))
+            yield Phase(
+                "network",
+                config.network,
+                model.network,
+                examples,
+                _network_losses,
+                config.loss_weights,
+            )
+        if config.reader.steps:
+            alphabet, own = model.settings.alphabet, config.reader
+            renderer = replace(config.scenes, style=own.style).renderer(alphabet)
+            words = ReaderDataset(
+                renderer, images.word_sources(), alphabet, f"reader {images.seed}"
+            )
+            collate = partial(reader_batch, alphabet=alphabet)
+            yield Phase(
+                "reader", own, model.reader, words, reader_losses, own.loss_weights, collate
+            )
 
     def on_train_epoch_start(self) -> None:
-        self.model.network.requires_grad_(self._joint)
-        self.model.recogniser.train(not self._joint)
+        joint = self.current_epoch >= self.config.fixed_network_epochs
+        self.model.network.requires_grad_(joint)
+        self.model.recogniser.train(not joint)
 
     def training_step(self, step: Step) -> Tensor:
-        losses = self.losses(step)
-        self.log_dict(
-            {f"loss/{k}": v for k, v in losses.items()}, on_epoch=True, on_step=False, batch_size=1
+        losses, graph_losses = self.losses(step)
+        logged = {f"loss/{name}": value for name, value in losses.items()}
+        self.log_dict(logged, on_epoch=True, on_step=False, batch_size=1)
+        return self.log_loss(torch.stack(list(losses.values())).sum(), graph_losses)
+
+    def losses(self, step: Step) -> tuple[dict[str, Tensor], Tensor]:
+        """The weighted losses by name, and the two CRFs' own for each of their graphs."""
+        model, config = self.model, self.config
+        torch.manual_seed(step.seed)
+        (scan,) = scan_views(model.network, model.settings.scales, step.images)
+        found = (
+            model.propose(scan, config.turned_share).after_nms(model.settings.nms_iou).candidates
         )
-        total = torch.stack(list(losses.values())).sum()[None]
-        return self.report(total, torch.ones_like(total))
-
-    def losses(self, step: Step) -> dict[str, Tensor]:
-        """`crf` and `extraction` are the two CRFs' own; the rest are auxiliary."""
-        model, recipe = self.model, self.recipe
-        (search,) = model.search(step.images, turned=0.25)
-        verdict = model.judge(search.pool.thinned().candidates, search.cores, len(step.images))
-        losses = candidate_losses(verdict, step.truths, recipe, self.schedule)
-        if step.dense is not None:
-            crops = Evidence.join(search.main[: len(step.dense.strokes)])
-            losses |= dense_losses(crops, step.dense)
-        if self._tuning and self._anchor and self._joint and step.rendered:
-            losses["anchor"] = self._tuning["anchor_weight"] * self._drift(step, search.main)
+        kernels = TextKernels.of(scan.views, scan.maps)
+        pairs, potentials, terms = model.score(found, kernels, len(step.images))
+        graphs, auxiliary = candidate_losses(
+            found, pairs, potentials.field, terms, step.truths, config
+        )
+        own = {"crf": graphs.sum()}
         if step.words:
-            words = LabelledCrops.of(
-                model.cut([w.image for w in step.words]), [w.mask for w in step.words]
+            segmentation = model.segment([word.image for word in step.words])
+            words = LabelledCrops.of(segmentation, [word.mask for word in step.words])
+            each = crop_losses(model.superpixel_potentials, words, config.loss, config.propagation)
+            own["extraction"] = (each / words.features.crop.bincount()).mean()
+            graphs = torch.cat([graphs, each])
+        if step.dense is not None:
+            auxiliary |= dense_losses(
+                DenseMaps.join(scan.main[: len(step.dense.strokes)]), step.dense
             )
-            each = crop_losses(model.superpixel_potentials, words, recipe["loss"], self.schedule)
-            losses["extraction"] = (each / words.features.crop.bincount()).mean()
-        own = ("crf", "extraction")
-        return {k: v * (1 if k in own else recipe["auxiliary_weight"]) for k, v in losses.items()}
+        auxiliary = weighted(auxiliary, config.loss_weights)
+        if self.anchor and step.dense is not None and step.rendered:
+            crops = torch.stack([step.images[k].image for k in step.rendered]).to(self.device)
+            now = DenseMaps.join([scan.main[k] for k in step.rendered])
+            drift = self.anchor.drift(model.network, crops, now)
+            auxiliary["anchor"] = config.fine_tuning.anchor_weight * drift
+        return own | {k: config.auxiliary_weight * loss for k, loss in auxiliary.items()}, graphs
 
-    def _before(self, part: str) -> dict[str, Tensor]:
-        """The state of one part of the model before fine-tuning."""
-        own = ((key.partition("."), value) for key, value in self._anchor.items())
-        return {key: value.to(self.device) for (home, _, key), value in own if home == part}
-
-    def _drift(self, step: Step, seen: list[Evidence]) -> Tensor:
-        """How far the maps of the rendered crops have moved since fine-tuning began."""
-        crops = torch.stack([step.images[k].image for k in step.rendered]).to(self.device)
-        with torch.no_grad():
-            before = torch.func.functional_call(self.model.network, self._before("network"), crops)
-        now = Evidence.join([seen[k] for k in step.rendered])
-        pairs = (now.features, before.features), (now.marks, before.marks)
-        return torch.stack([(a - b).square().mean() / b.var() for a, b in pairs]).sum()
+    def on_validation_epoch_start(self) -> None:
+        self._outcomes: list[list[Outcomes]] = []
 
     def validation_step(self, batch: list[Any]) -> None:
-        cases: list[Case] = list(checked(batch))
-        self._outcomes += [
-            Outcomes.both(self.model, c.prepared, c.words) for c in cases if c.prepared
-        ]
+        self._outcomes += [Outcomes.both(self.model, *item) for item in checked(batch)]
 
     def on_validation_epoch_end(self) -> None:
+        if self.trainer.sanity_checking:
+            return
         unread, read = zip(*self._outcomes, strict=True)
         for name, outcomes in (("unread", unread), ("after_reading", read)):
             confidence = getattr(self.model, name)
-            if not (self._tuning and self._anchor):
+            if self.anchor:
+                self.anchor.recalibrate(
+                    name, confidence, outcomes, self.config.fine_tuning.refitting
+                )
+            else:
                 calibrate(confidence, outcomes)
-                continue
-            before = self._before(name)
-            confidence.load_state_dict(before)
-            calibrate(confidence, outcomes)
-            for key, value in confidence.named_buffers():
-                value.lerp_(before[key], 1 - self._tuning["refitting"])
         self.log_validation(reported_f(self.model.after_reading, read))
-        self._outcomes.clear()
 
-    def configure_optimizers(self) -> Any:
-        model, recipe, rate = self.model, self.recipe, self.recipe["learning_rate"]
-        if self._tuning:
-            rate *= self._tuning["slowing"]
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        model, config = self.model, self.config
+        rate = self.optimization.optimizer.keywords.get("lr", config.learning_rate)
+        rate *= config.fine_tuning.slowing if self.anchor else 1
         named = [*model.potentials.parameters(), *model.superpixel_potentials.parameters()]
-        groups = [
-            *(
-                {**group, "lr": recipe["network_learning_rate"]}
-                for group in muon_groups(model.network)
-            ),
-            *muon_groups(model.recogniser),
-            *muon_groups(model.terms),
-            {"params": named, "lr": _NAMED_WEIGHTS_SPEED * rate, "weight_decay": 0.0},
+        return [
+            {"params": list(model.network.parameters()), "lr": config.network_learning_rate},
+            {"params": list(model.recogniser.parameters()), "lr": rate},
+            {"params": list(model.terms.parameters()), "lr": rate},
+            {"params": named, "lr": config.crf_rate_factor * rate, "weight_decay": 0.0},
         ]
-        optimizer = Muon([group for group in groups if group["params"]], rate, weight_decay=0.03)
-        return plateau_then_fall(optimizer, int(self.trainer.estimated_stepping_batches), 0.7)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["anchor"] = self.anchor.state if self.anchor else {}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self.anchor = Anchor(checkpoint["anchor"]) if checkpoint["anchor"] else None
 
 
 def _network_losses(network: ContextNetwork, batch: DenseExample) -> dict[str, Tensor]:

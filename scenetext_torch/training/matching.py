@@ -10,8 +10,8 @@ from scenetext_torch.crf import UNLABELLED
 from scenetext_torch.data.truth import TrueWord, Truth
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.grouping import single_linkage
-from scenetext_torch.geometry import areas, share
-from scenetext_torch.rows import Rows
+from scenetext_torch.ops.boxes import areas, iou, paired_intersections, share
+from scenetext_torch.ops.containers import TensorTable
 
 NOTHING = -1
 COVERS = 0.5
@@ -21,7 +21,7 @@ _CELL_FILL = 0.6
 
 
 @dataclass(frozen=True)
-class Matches(Rows):
+class Matches(TensorTable):
     """For N candidates of one image. Indices are `NOTHING` where one covers no character."""
 
     label: Tensor
@@ -76,9 +76,8 @@ def framed_overlaps(quads: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, np
     frames = _frames(true)
     seen, own = np.einsum("ncd,tkd->cntk", quads, frames), np.einsum("tcd,tkd->ctk", true, frames)
     boxes, true_boxes = (np.concatenate([c.min(0), c.max(0)], -1) for c in (seen, own))
-    low = np.maximum(boxes[..., :2], true_boxes[:, :2])
-    common = (np.minimum(boxes[..., 2:], true_boxes[:, 2:]) - low).clip(0).prod(-1)
-    return share(common, areas(boxes) + areas(true_boxes) - common), share(common, areas(boxes))
+    common = paired_intersections(boxes, true_boxes)
+    return iou(common, areas(boxes), areas(true_boxes)), share(common, areas(boxes))
 
 
 def true_lines(words: list[TrueWord]) -> np.ndarray:

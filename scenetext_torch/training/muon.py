@@ -4,17 +4,27 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-_WARM_UP_STEPS = 100
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 
 class Muon(torch.optim.AdamW):
-    """AdamW, except that groups marked `orthogonal` step along their orthogonalised momentum."""
+    """Hidden convolutions step along their orthogonalised momentum, and decay.
 
-    def __init__(self, groups: Iterable[dict[str, Any]], lr: float, weight_decay: float) -> None:
-        super().__init__(groups, lr=lr, betas=(0.9, 0.99), weight_decay=weight_decay)
+    First layers, heads and gains take Adam's steps.
+    """
+
+    def __init__(self, params: Iterable[Any], lr: float, weight_decay: float = 0.03) -> None:
+        given, groups = list(params), []
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            weights = list(group["params"])
+            hidden = [weight for weight in weights if _is_hidden(weight)]
+            rest = [weight for weight in weights if not _is_hidden(weight)]
+            groups.append({**group, "params": hidden, "orthogonal": True})
+            groups.append({**group, "params": rest, "weight_decay": 0.0})
+        used = [group for group in groups if group["params"]]
+        super().__init__(used, lr=lr, betas=(0.9, 0.99), weight_decay=weight_decay)
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -37,26 +47,6 @@ class Muon(torch.optim.AdamW):
         return loss
 
 
-def muon_groups(module: nn.Module) -> list[dict[str, Any]]:
-    """Hidden convolutions take orthogonal steps; first layers, heads and gains take Adam's."""
-    hidden = [w for w in module.parameters() if w.ndim == 4 and min(w.shape[:2]) >= 16]
-    chosen = set(map(id, hidden))
-    rest = [w for w in module.parameters() if id(w) not in chosen]
-    return [{"params": hidden, "orthogonal": True}, {"params": rest, "weight_decay": 0.0}]
-
-
-def plateau_then_fall(optimizer: torch.optim.Optimizer, steps: int, falling: float) -> Any:
-    """For Lightning: the rate warms up, holds, and falls over the last share of the steps."""
-    steps = max(steps, 1)
-
-    def factor(step: int) -> float:
-        warm = (step + 1) / min(_WARM_UP_STEPS, steps / 10)
-        return min(warm, 1, max(0.01, (steps - step) / (falling * steps)))
-
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
-    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-
 def orthogonalise(matrix: Tensor) -> Tensor:
     """The matrix with its singular values all brought near 1."""
     if matrix.shape[0] > matrix.shape[1]:
@@ -67,3 +57,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
     return matrix
+
+
+def _is_hidden(weight: Tensor) -> bool:
+    return weight.ndim == 4 and min(weight.shape[:2]) >= 16

@@ -1,76 +1,93 @@
 """Learns θ of Cho et al.'s extractor."""
 
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-import torch
+import pytorch_lightning as pl
 from PIL import Image
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
-from torch.utils.data import DataLoader
 
-from scenetext_torch.data.truth import Sample
-from scenetext_torch.data.word_crops import WordCrop, word_crops
-from scenetext_torch.errors import InputError
-from scenetext_torch.images import to_host_bytes
+from scenetext_torch.data.truth import Sample, word_crops
+from scenetext_torch.inference.checkpoint import load
 from scenetext_torch.metrics import PixelScore
-from scenetext_torch.models.checkpoint import load
-from scenetext_torch.models.superpixel_crf import SuperpixelCrf
-from scenetext_torch.training.fit_context import fit_context
-from scenetext_torch.training.superpixel_loss import LabelledCrops, crop_losses
-from scenetext_torch.training.task import Potentials, Task
+from scenetext_torch.ops.resampling import to_host_bytes
+from scenetext_torch.superpixel.extractor import Segmentation
+from scenetext_torch.superpixel.model import SuperpixelCrf
+from scenetext_torch.training.callbacks import StopOnSmallGradient
+from scenetext_torch.training.config import TrainingConfig
+from scenetext_torch.training.datamodule import ImageDataModule
+from scenetext_torch.training.superpixel.adaboost import fit_context
+from scenetext_torch.training.superpixel.data import LabelledCrops, SuperpixelDataModule
+from scenetext_torch.training.superpixel.losses import crop_losses
+from scenetext_torch.training.task import Task
+
+
+@dataclass(frozen=True)
+class AdaBoostConfig:
+    refit: bool
+    stumps: PositiveInt
+    pixels: PositiveInt
+
+
+@dataclass(frozen=True)
+class SuperpixelConfig(TrainingConfig):
+    """`configs/model/superpixel_crf.yaml` has the values, and explains them."""
+
+    gradient_tolerance: NonNegativeFloat | None
+    l2: NonNegativeFloat
+    context: AdaBoostConfig
 
 
 class SuperpixelTask(Task):
+    model_name, Config = SuperpixelCrf.name, SuperpixelConfig
     model: SuperpixelCrf
+    config: SuperpixelConfig
 
-    def __init__(self, config: dict[str, Any], potentials: Potentials = None) -> None:
-        super().__init__(config, potentials)
-        self.score = PixelScore(sync_on_compute=False)
-        self._training: list[LabelledCrops] = []
-        self._validation: list[tuple[Any, WordCrop]] = []
+    def datamodule(self, images: ImageDataModule) -> SuperpixelDataModule:
+        return SuperpixelDataModule(images, self.model, self.config.batch_size)
 
-    @cached_property
-    def _training_crops(self) -> list[WordCrop]:
-        return self._crops("training")
+    def protocol(self, images: ImageDataModule) -> str:
+        return "pixels"
 
-    def fit_features(self, folder: Path) -> None:
-        recipe = self.recipe["context"]
-        if recipe["refit"]:
-            crops, seed = self._training_crops, self.data.seed
-            fit_context(self.model, crops, recipe["stumps"], recipe["pixels"], seed)
+    def unused_settings(self, *, initialised: bool, epochs: int | None) -> dict[str, str]:
+        if initialised:
+            return {"context": "init= gives the context feature"}
+        reason = "without refit, the context feature is the shipped one"
+        return (
+            {}
+            if self.config.context.refit
+            else {"context.stumps": reason, "context.pixels": reason}
+        )
+
+    def initialise(self, data: SuperpixelDataModule) -> None:
+        config, seed = self.config.context, data.images.seed
+        if config.refit:
+            fit_context(self.model, data.training_crops, config.stumps, config.pixels, seed)
         else:
             self.model.context.load_state_dict(load(SuperpixelCrf.name).context.state_dict())
 
-    @torch.no_grad()
-    def on_fit_start(self) -> None:
-        cut = self.model.cut
-        self._training = [LabelledCrops.of(cut([c.image]), [c.mask]) for c in self._training_crops]
-        self._validation = [(cut([crop.image]), crop) for crop in self._crops("validation")]
+    def configure_callbacks(self) -> list[pl.Callback]:
+        tolerance = self.config.gradient_tolerance
+        return [StopOnSmallGradient(tolerance)] if tolerance else []
 
-    def train_dataloader(self) -> DataLoader[int]:
-        return self.indices(len(self._training_crops), shuffle=True)
-
-    def val_dataloader(self) -> DataLoader[int]:
-        return self.indices(len(self._validation), shuffle=False)
-
-    def training_step(self, batch: list[int]) -> Tensor:
-        crops = LabelledCrops.join([self._training[index] for index in batch])
-        potentials = self.model.superpixel_potentials
-        losses = crop_losses(potentials, crops, self.recipe["loss"], self.schedule)
+    def training_step(self, crops: LabelledCrops) -> Tensor:
+        config, potentials = self.config, self.model.superpixel_potentials
+        losses = crop_losses(potentials, crops, config.loss, config.propagation)
         # Only 12 of the 16 θ are independent, and the penalty settles the rest.
-        penalty = self.recipe["l2"] * sum(theta.square().sum() for theta in potentials.parameters())
+        penalty = config.l2 * sum(theta.square().sum() for theta in potentials.parameters())
         # The protocol averages over crops, so a large crop counts no more than a small one.
-        return self.report(losses, crops.features.crop.bincount().reciprocal()) + penalty
+        return self.log_loss((losses / crops.features.crop.bincount()).mean(), losses) + penalty
 
-    def validation_step(self, batch: list[int]) -> None:
-        for cut, crop in (self._validation[index] for index in batch):
-            self.score.update(self.model.masks(cut, [crop.mask.shape])[0], crop.mask)
+    def on_validation_epoch_start(self) -> None:
+        self.score = PixelScore(sync_on_compute=False)
+
+    def validation_step(self, batch: list[tuple[Segmentation, np.ndarray]]) -> None:
+        for segmentation, mask in batch:
+            self.score.update(self.model.masks(segmentation, [mask.shape])[0], mask)
 
     def on_validation_epoch_end(self) -> None:
         self.log_validation(float(self.score.compute()["f"]))
-        self.score.reset()
 
     def draw(self, sample: Sample) -> Image.Image | None:
         crops = [crop.image for crop in word_crops(sample)]
@@ -79,16 +96,3 @@ class SuperpixelTask(Task):
         crop = max(crops, key=Tensor.numel)
         mask = np.dstack([self.model.extract(crop)[0] * np.uint8(255)] * 3)
         return Image.fromarray(np.vstack([to_host_bytes(crop), mask]))
-
-    def _crops(self, part: str) -> list[WordCrop]:
-        crops = [crop for found in self.examples(part, _listed_crops) for crop in found]
-        if not crops:
-            name = self.data.config["name"]
-            raise InputError(
-                f"{self.model.name} needs stroke masks, and {name} has none for {part}"
-            )
-        return crops
-
-
-def _listed_crops(sample: Sample) -> list[WordCrop]:
-    return list(word_crops(sample))

@@ -9,11 +9,11 @@ from scenetext_torch.data.labels import read_boxes_or_quads
 from scenetext_torch.data.lines import by_words
 from scenetext_torch.data.photographs import from_labels
 from scenetext_torch.data.truth import Sample, TrueWord, Truth
-from scenetext_torch.geometry import quads_of
-from scenetext_torch.metrics.matching import tally
+from scenetext_torch.metrics.matching import count_matches
+from scenetext_torch.ops.geometry import quads_of
 from scenetext_torch.results import Word
 from scenetext_torch.results.formats import icdar2013_rows, icdar2015_rows
-from scenetext_torch.training.dense_targets import dense_targets
+from scenetext_torch.training.context.dense_targets import dense_targets
 
 LEVEL, DOWNWARDS = (
     [[20, 10], [60, 10], [60, 30], [20, 30]],
@@ -137,7 +137,7 @@ def test_a_line_teaches_its_words_but_never_fills_its_gaps(sign, face):
     sample = Sample("", None, Truth((TrueWord(quads_of(box), text, line=True),)))
     targets = dense_targets(by_words(sample).truth, 64, 640)
     row = (box[1] + box[3]) // 4
-    core, known = targets.marks[0, row].bool(), targets.mark_weights[0, row] > 0
+    core, known = targets.heatmaps[0, row].bool(), targets.heatmap_weights[0, row] > 0
     for space in (k for k, c in enumerate(text) if c == " "):
         end = sign([(text[:space], 10, 10)], **options)[1][0][2]
         assert not np.array(ink)[:, end + 3].any() and not (core & known)[(end + 3) // 2]
@@ -148,5 +148,5 @@ def test_a_line_teaches_its_words_but_never_fills_its_gaps(sign, face):
 def test_words_found_in_a_labelled_line_count_as_that_line():
     line = TrueWord(quads_of([0, 0, 100, 20]), "no way", line=True)
     words = [TrueWord(quads_of([55, 0, 100, 20]), "way"), TrueWord(quads_of([0, 0, 45, 20]), "no")]
-    assert tally("end_to_end", [line], words) == (1, 1, 1, 1)
-    assert tally("iou", [line], words[:1]) == (0, 1, 0, 1)
+    assert count_matches("end_to_end", [line], words) == (1, 1, 1, 1)
+    assert count_matches("iou", [line], words[:1]) == (0, 1, 0, 1)

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import torch
 
+from scenetext_torch.data.augmentation import turned
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.data.rendering.typefaces import Typefaces
-from scenetext_torch.data.turning import turned
 
 
 @pytest.fixture(scope="module")

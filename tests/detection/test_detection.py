@@ -8,21 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
-from sklearn.naive_bayes import GaussianNB
 
-from scenetext_torch.detection.assembly import assemble
+from scenetext_torch.detection.assembly import BoxMargin, assemble
 from scenetext_torch.detection.candidates import Candidates
-from scenetext_torch.detection.decisions import Verdict
-from scenetext_torch.detection.drafts import drafts_of
-from scenetext_torch.detection.graph import InfluenceField, without_twins
-from scenetext_torch.detection.grouping import (
-    Grouping,
-    additive_linkage,
-    relative_gaps,
-    single_linkage,
-)
+from scenetext_torch.detection.graph import InfluenceField, non_maximum_suppression
+from scenetext_torch.detection.grouping import Grouping, additive_linkage, single_linkage
+from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.detection.potentials import CharacterPotentials
-from scenetext_torch.detection.recovery import text_map
+from scenetext_torch.detection.words import word_hypotheses
+from scenetext_torch.swt.grouping import relative_gaps
 
 
 def candidates(centre, size, angle=0.0, **columns):
@@ -91,14 +85,14 @@ def test_boxes_that_only_touch_do_not_overlap():
     assert len(pairs) > 100 and not pairs.shared.any()
 
 
-def test_twins_support_and_duplicates():
+def test_nms_support_and_duplicates():
     found = candidates([[0, 0], [0.5, 0], [15, 0], [3, 0], [200, 0]], [10, 20])
-    assert without_twins(found).tolist() == [True, False, True, True, True]
+    assert non_maximum_suppression(found, 0.6).tolist() == [True, False, True, True, True]
     pairs = InfluenceField().join(found)
     log_odds = torch.tensor([9.0, 1, 0, 2, 9])
-    verdict = Verdict(found, pairs, CharacterPotentials(0.2, {})(found, pairs, 1), log_odds)
-    assert verdict.support.tolist() == pytest.approx([0.5, 0.5, 1, 0.5, 0], abs=1e-3)
-    assert verdict.distinct(log_odds > -1).tolist() == [True, False, True, False, True]
+    crf = CrfOutput(found, pairs, CharacterPotentials(0.2, {})(found, pairs, 1), log_odds)
+    assert crf.support.tolist() == pytest.approx([0.5, 0.5, 1, 0.5, 0], abs=1e-3)
+    assert crf.distinct(log_odds > -1).tolist() == [True, False, True, False, True]
 
 
 def test_single_linkage_equals_scipys():
@@ -120,27 +114,13 @@ def test_gaps_are_relative_to_their_own_line():
     assert gaps.tolist() == [np.inf, 0, 0, 12 / 16, np.inf]
 
 
-def test_recovery_is_gated_naive_bayes_within_the_field():
-    generator = np.random.default_rng(0)
-    rgb = generator.normal(150, 40, (40, 400, 3)).clip(0, 255).astype(np.uint8)
-    mean, deviation = np.array([90, 120, 110.0]), np.array([20, 25, 30.0])
-    gaussians = (torch.tensor(v[None]).float() for v in (mean, deviation))
-    text = text_map(rgb, torch.tensor([[20.0, 12, 30, 28]]), *gaussians, InfluenceField())
-
-    around = np.concatenate([rgb[7:11, 20:30], rgb[29:33, 20:30]]).reshape(-1, 3)
-    samples = np.concatenate([around, [mean - deviation, mean + deviation]])
-    bayes = GaussianNB(priors=[0.5, 0.5]).fit(samples, np.arange(len(samples)) >= len(around))
-    pixels = rgb[12:28, :225].reshape(-1, 3)
-    expected = bayes.predict(pixels) & (abs(pixels - mean) <= 3 * deviation).all(1)
-    assert expected.any() and (text[12:28, :225].ravel() == expected).all()
-    assert not text[:, 232:].any()
-
-
 def test_words_get_their_quads_and_lines_their_order():
     found = candidates([[100, 60], [100, 80], [100, 100], [20, 10]], [10, 50], math.pi / 2)
     grouping = Grouping(np.arange(4), np.array([0, 0, 0, 1]), np.array([0, 0, 1, 2]))
     (lines,) = assemble(
-        drafts_of(found, np.array([0.2, 0.4, 1, 1]), grouping, "abcd"), [(200, 200)]
+        word_hypotheses(found, np.array([0.2, 0.4, 1, 1]), grouping, "abcd"),
+        [(200, 200)],
+        BoxMargin(),
     )
     assert [line.text for line in lines] == [
         "ab c",

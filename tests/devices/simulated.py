@@ -1,6 +1,6 @@
 """A stand-in for a GPU: it computes on the processor, but keeps its tensors apart as CUDA does.
 
-Mixing its tensors with the host's is an error, NumPy cannot read them, and `COUNTS` tallies what
+Mixing its tensors with the host's is an error, NumPy cannot read them, and `COUNTS` counts what
 would make a real device's host wait. It says nothing of CUDA's own kernels, rounding or speed.
 """
 

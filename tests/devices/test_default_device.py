@@ -4,7 +4,7 @@ from torch.overrides import TorchFunctionMode
 
 import scenetext_torch
 from scenetext_torch.images import read_image
-from scenetext_torch.models.checkpoint import MODELS
+from scenetext_torch.inference.checkpoint import MODELS
 
 FACTORIES = {
     getattr(torch, name)
@@ -25,7 +25,7 @@ class WithoutDefaultDevice(TorchFunctionMode):
 @pytest.mark.parametrize("name", MODELS)
 def test_no_tensor_is_made_on_the_default_device(name, sign, extractor, monkeypatch):
     model, image = scenetext_torch.load(name), sign()[0]
-    monkeypatch.setattr("scenetext_torch.models.checkpoint.shipped_extractor", lambda _: extractor)
+    monkeypatch.setattr("scenetext_torch.swt.model._shipped_extractor", lambda _: extractor)
     with WithoutDefaultDevice():
         assert torch.zeros(1).is_meta
         mask = (

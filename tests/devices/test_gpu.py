@@ -10,11 +10,12 @@ import torch
 
 from scenetext_torch import load
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
+from scenetext_torch.evaluation.runner import evaluate
 from scenetext_torch.images import read_image
-from scenetext_torch.models.checkpoint import MODELS
-from scenetext_torch.training.data import Data
-from scenetext_torch.training.evaluation import evaluate
-from scenetext_torch.transfers import HOST, moved
+from scenetext_torch.inference.checkpoint import MODELS
+from scenetext_torch.ops.transfers import HOST, to_device
+from scenetext_torch.training.datamodule import RenderedDataModule
+from scenetext_torch.training.trainer import Trainers
 from tests.devices import simulated
 
 SIMULATING = "SCENETEXT_SIMULATE" in os.environ
@@ -52,23 +53,26 @@ def test_tensors_of_any_kind_and_layout_come_back_the_same(device):
         table.double().sum(),
         table.short(),
     ]
-    there = moved(parts, device)
+    there = to_device(parts, device)
     assert all(part.device == device for part in there)
-    torch.testing.assert_close(moved(there, HOST), parts, atol=0, rtol=0)
+    torch.testing.assert_close(to_device(there, HOST), parts, atol=0, rtol=0)
     with pytest.raises(RuntimeError, match=r"two devices|same device"):
         there[1] + parts[1]
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_gpu_gives_the_same_figures(device, name):
-    data = Data({"name": "rendered", "batch_size": 8, "workers": 0})
+    data = RenderedDataModule(batch_size=8)
+    data.read = lambda split: SCENES
     here, there = (
-        evaluate(load(name), data, SCENES, {"accelerator": kind, "devices": 1})
+        evaluate(
+            load(name), data, "test", Trainers({"accelerator": kind, "devices": 1}).for_scoring()
+        )
         for kind in ("cpu", "gpu")
     )
-    assert max(figures["f"] for figures in here.figures.values()) > 0.3
-    for protocol, figures in here.figures.items():
-        assert there.figures[protocol] == pytest.approx(figures, abs=0.005)
+    assert max(figures["f"] for figures in here.metrics.values()) > 0.3
+    for protocol, figures in here.metrics.items():
+        assert there.metrics[protocol] == pytest.approx(figures, abs=0.005)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -91,7 +95,7 @@ def test_pictures_that_share_a_pass_get_the_maps_that_they_have_alone(device):
     pictures = [torch.rand(3, *size) for size in sizes]
     network, alone, passes = load(device=device).network, load().network, []
     network.register_forward_hook(lambda *_: passes.append(1))
-    together = moved(network.each(moved(pictures, device)), HOST)
+    together = to_device(network.each(to_device(pictures, device)), HOST)
     assert len(passes) == 2
     for picture, seen in zip(pictures, together, strict=True):
         torch.testing.assert_close(seen.maps, alone(picture[None]).maps, atol=2e-3, rtol=1e-3)

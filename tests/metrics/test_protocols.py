@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.geometry import quads_of
 from scenetext_torch.metrics import PixelScore, WordScore
+from scenetext_torch.ops.geometry import quads_of
 
 
 def words(*boxes, text=None):

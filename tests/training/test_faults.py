@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 SMALL = "data.training_scenes=4 data.validation_scenes=2 trainer.enable_progress_bar=false"
 KILLED_WHILE_SAVING = """
 import os, sys
-from scenetext_torch.training.programs import train
+from scenetext_torch.cli.programs import train
 saves = iter(range(3))
 def fsync(file):
     if next(saves, None) is None:
@@ -64,8 +64,10 @@ def test_a_kill_or_a_full_disk_leaves_a_whole_checkpoint(run, tmp_path):
     ],
 )
 def test_what_is_not_finite_is_never_saved(run, tmp_path, monkeypatch, spoil, message):
-    report = SwtTask.report
-    monkeypatch.setattr(SwtTask, "report", lambda task, losses, w: report(task, spoil(losses), w))
+    report = SwtTask.log_loss
+    monkeypatch.setattr(
+        SwtTask, "log_loss", lambda task, loss, each: report(task, spoil(loss), each)
+    )
     with pytest.raises(SystemExit, match=message):
         run("train", f"{SMALL} run_dir=a")
     assert not list(tmp_path.rglob("*.ckpt"))
@@ -103,7 +105,7 @@ def test_a_moved_run_keeps_its_best_checkpoint(run, tmp_path, monkeypatch):
     run("train", f"{SMALL} trainer.max_epochs=1 run_dir=a")
     (tmp_path / "a").rename(tmp_path / "b")
     monkeypatch.setattr(SwtTask, "on_validation_epoch_end", lambda task: task.log_validation(0.0))
-    run("train", "resume=b/last.ckpt trainer.max_epochs=2 data.root=moved")
+    run("train", "resume=b/last.ckpt trainer.max_epochs=2")
     assert (step("b/best.ckpt"), step("b/last.ckpt")) == (1, 2)
     for name in ("best.ckpt", "last.ckpt"):
         (tmp_path / "b" / name).unlink()

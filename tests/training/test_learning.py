@@ -8,24 +8,25 @@ from sklearn.metrics import accuracy_score
 from torchvision.transforms.functional import to_tensor
 
 from scenetext_torch import load
-from scenetext_torch.crf import Schedule
+from scenetext_torch.cli.run_config import TrainConfig, parse_config
+from scenetext_torch.cli.train import make_task
+from scenetext_torch.crf import LOSSES, Schedule
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
-from scenetext_torch.data.word_crops import word_crops
-from scenetext_torch.models.swt_crf import SwtCrf
-from scenetext_torch.training.context_data import Step
-from scenetext_torch.training.graphs import LabelledGraphs
+from scenetext_torch.data.truth import word_crops
+from scenetext_torch.swt.model import SwtCrf
+from scenetext_torch.training.context.data import Step
 from scenetext_torch.training.muon import orthogonalise
-from scenetext_torch.training.runs import make_task
-from scenetext_torch.training.swt_task import graph_losses
+from scenetext_torch.training.swt.graphs import LabelledGraphs
 from scenetext_torch.training.thresholds import least_error_cut
 
+VARIABLES = {"alphabet", "added", "fonts", "words", "backgrounds"}
 CONFIGS = Path(__file__).parents[2] / "configs"
 
 
 def task(*overrides):
     with initialize_config_dir(str(CONFIGS), version_base="1.3"):
         config = OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
-    return make_task(config)
+    return make_task(parse_config(TrainConfig, config, VARIABLES))[0]
 
 
 @pytest.mark.parametrize("name", sorted(p.stem for p in (CONFIGS / "experiment").glob("*.yaml")))
@@ -43,7 +44,8 @@ def test_the_detectors_loss_reaches_each_weight_and_the_pixels(swt, loss):
     image = (sample.image / 255).requires_grad_()
     candidates = model.propose([model.prepare(image)]).candidates
     graphs = LabelledGraphs.of(candidates, sample.truth, model.settings.influence)
-    graph_losses(model, graphs, {"loss": loss, "text_weight": 1}, Schedule()).sum().backward()
+    field = model.potentials(candidates, graphs.pairs, 1).field
+    LOSSES[loss](field, graphs.matches.label, Schedule()).sum().backward()
     assert len(list(model.parameters())) == 8
     for name, tensor in {"pixels": image, **dict(model.named_parameters())}.items():
         assert tensor.grad.isfinite().all() and tensor.grad.any(), name
@@ -62,8 +64,7 @@ def test_the_crfs_losses_alone_train_all_of_context_crf():
 
     history = []
     for turn in range(6):
-        torch.manual_seed(0)
-        losses = learner.losses(step)
+        losses, _ = learner.losses(step)
         assert {name for name, value in losses.items() if value} == {"crf", "extraction"}
         optimizer.zero_grad()
         if turn == 0:

@@ -3,14 +3,15 @@ import pytorch_lightning as pl
 import torch
 
 from scenetext_torch import InputError, load
-from scenetext_torch.training.trainer import WAITING, make_trainer, one_process
+from scenetext_torch.training.callbacks import WAITING
+from scenetext_torch.training.trainer import Trainers
 
 
 @pytest.mark.parametrize("length", [{"max_epochs": 2}, {"max_epochs": -1, "max_steps": 5}])
 def test_the_share_of_time_between_steps_is_logged(monkeypatch, length):
     """By a clock on which each of five batches takes 1 to make, and 4 to learn from."""
     clock = [1.0]
-    monkeypatch.setattr("scenetext_torch.training.trainer.perf_counter", lambda: sum(clock))
+    monkeypatch.setattr("scenetext_torch.training.callbacks.perf_counter", lambda: sum(clock))
 
     class Learner(pl.LightningModule):
         def __init__(self):
@@ -27,7 +28,7 @@ def test_the_share_of_time_between_steps_is_logged(monkeypatch, length):
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), 0.1)
 
-    trainer = make_trainer(length, accelerator="cpu", logger=False, enable_checkpointing=False)
+    trainer = Trainers(length | {"accelerator": "cpu"}).for_fitting()
     trainer.fit(Learner())
     assert trainer.callback_metrics[WAITING] == pytest.approx(4 / (4 + 5 * 4))
 
@@ -36,7 +37,7 @@ def test_the_share_of_time_between_steps_is_logged(monkeypatch, length):
 def test_a_process_scores_alone_on_its_own_gpu(monkeypatch, devices):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 4)
     config = {"accelerator": "gpu", "devices": devices}
-    alone = make_trainer(one_process(config, make_trainer(config)))
+    alone = Trainers(config).alone(Trainers(config).for_fitting()).for_scoring()
     assert isinstance(alone.strategy, pl.strategies.SingleDeviceStrategy)
     assert alone.strategy.root_device == torch.device("cuda", 2)
 
@@ -48,13 +49,15 @@ def test_mixed_precision_trains_every_phase_and_others_are_refused(run):
     run("train", f"model=context_crf init=context_crf {options} {small} run_dir=a")
     assert load("a/last.ckpt").named_weights() != load().named_weights()
     with pytest.raises(InputError, match="bf16-mixed"):
-        make_trainer({"precision": "bf16-true"})
+        Trainers({"precision": "bf16-true"}).for_fitting()
 
 
 @pytest.mark.parametrize("strategy", ["auto", "ddp", "ddp_spawn", "ddp_fork"])
 def test_processes_last_for_the_whole_run(strategy):
     one, two = (
-        make_trainer({"accelerator": "cpu", "devices": count, "strategy": strategy}).strategy
+        Trainers({"accelerator": "cpu", "devices": count, "strategy": strategy})
+        .for_fitting()
+        .strategy
         for count in (1, 2)
     )
     assert isinstance(one, pl.strategies.SingleDeviceStrategy)

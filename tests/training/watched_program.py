@@ -8,7 +8,8 @@ from pathlib import Path
 
 import torch
 
-from scenetext_torch.training import programs, task
+from scenetext_torch.cli import programs
+from scenetext_torch.training import task
 
 
 def gloo_is_running():

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from scenetext_torch.data.rendering.chance import Chance
 from scenetext_torch.data.rendering.phrases import Phrases
+from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.rendering.typefaces import Glyph, Typeface, Typefaces
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.geometry import quads_of, shift
+from scenetext_torch.ops.geometry import quads_of, shift
 
 _LONE = 0.08
 """The share of one-line blocks that are one character, like a house number."""
@@ -20,7 +20,7 @@ _Placed = tuple[str, Glyph, int, int]
 
 
 @dataclass(frozen=True)
-class Lettering:
+class TextBlock:
     ink: np.ndarray
     """H×W coverage from 0 to 255, with a margin for outlines and shadows."""
     words: tuple[TrueWord, ...]
@@ -35,33 +35,31 @@ class Typesetter:
     stacked: float
     """The share of blocks that are one column of upright letters."""
 
-    def set(self, chance: Chance, size: int, lines: int, width: float) -> Lettering | None:
+    def set(self, rng: Rng, size: int, lines: int, width: float) -> TextBlock | None:
         """Up to `lines` lines in a font of `size` pixels, each about `width` sizes long."""
         face, alphabet = None, None
-        if self.typefaces.scripts and chance.happens(self.other_scripts):
-            face, alphabet = chance.choice(chance.choice(self.typefaces.scripts))
-        case = chance.choice([str.upper, str.upper, str.lower, str.capitalize, str.capitalize])
+        if self.typefaces.scripts and rng.bernoulli(self.other_scripts):
+            face, alphabet = rng.choice(rng.choice(self.typefaces.scripts))
+        case = rng.choice([str.upper, str.upper, str.lower, str.capitalize, str.capitalize])
 
         def phrase() -> list[str]:
-            count = max(1, round(width / 3.2 * chance.uniform(0.6, 1.1)))
-            words = self.phrases.line(chance, count, case)
-            if lines == 1 and chance.happens(_LONE):
+            count = max(1, round(width / 3.2 * rng.uniform(0.6, 1.1)))
+            words = self.phrases.line(rng, count, case)
+            if lines == 1 and rng.bernoulli(_LONE):
                 words = [words[0][0].upper()]
             if alphabet:
-                return ["".join(chance.choices(alphabet, k=len(word))) for word in words]
+                return ["".join(rng.choices(alphabet, k=len(word))) for word in words]
             return words
 
-        stacked = chance.happens(self.stacked)
+        stacked = rng.bernoulli(self.stacked)
         rows = [[phrase()[0].upper()[:7]]] if stacked else [phrase() for _ in range(lines)]
-        face = face or self.typefaces.choose(chance, "".join(map("".join, rows)))
+        face = face or self.typefaces.choose(rng, "".join(map("".join, rows)))
         if stacked:
             column = _column(face, rows[0][0], size)
             return _draw([column], size, alphabet is None, downwards=True)
-        tracking = size * chance.choice(
-            [0, 0, chance.uniform(-0.07, 0.08), chance.scale(0.02, 0.4)]
-        )
-        space = size * chance.uniform(0.2, 0.5) + 1.5 * max(tracking, 0)
-        leading, align = size * chance.uniform(0.95, 1.6), chance.choice([0, 0, 0.5, 0.5, 1])
+        tracking = size * rng.choice([0, 0, rng.uniform(-0.07, 0.08), rng.log_uniform(0.02, 0.4)])
+        space = size * rng.uniform(0.2, 0.5) + 1.5 * max(tracking, 0)
+        leading, align = size * rng.uniform(0.95, 1.6), rng.choice([0, 0, 0.5, 0.5, 1])
         words: list[list[_Placed]] = []
         for line, texts in enumerate(rows):
             row = list(_row(face, texts, size, tracking, space))
@@ -69,7 +67,7 @@ class Typesetter:
             drop = round(line * leading)
             words += [[(c, g, x - indent, y + drop) for c, g, x, y in word] for word in row]
         lettering = _draw(words, size, alphabet is None, downwards=False)
-        if lettering and tracking >= 0 and chance.happens(0.15):
+        if lettering and tracking >= 0 and rng.bernoulli(0.15):
             cv2.dilate(lettering.ink, np.ones((3, 3), np.uint8), dst=lettering.ink)
         return lettering
 
@@ -95,7 +93,7 @@ def _column(face: Typeface, word: str, size: int) -> list[_Placed]:
 
 def _draw(
     words: list[list[_Placed]], size: int, spelled: bool, *, downwards: bool
-) -> Lettering | None:
+) -> TextBlock | None:
     words = [word for word in words if word]
     if not words:
         return None
@@ -119,4 +117,4 @@ def _draw(
         truth.append(
             TrueWord(quad, text, characters=quads_of(characters)).warped(shift(-left, -top))
         )
-    return Lettering(ink, tuple(truth))
+    return TextBlock(ink, tuple(truth))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from scenetext_torch.data.rendering.chance import Chance
+from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.errors import InputError
 
 _COMMON = (
@@ -46,53 +46,53 @@ class Phrases:
             if (plain := unicodedata.normalize("NFD", character)[0]) != character:
                 self._accented[plain].append(character)
 
-    def line(self, chance: Chance, count: int, case: Callable[[str], str]) -> list[str]:
-        tokens = [self._token(chance, case) for _ in range(count)]
-        return [self._vary(chance, token, case) for token in tokens] if self._alphabet else tokens
+    def line(self, rng: Rng, count: int, case: Callable[[str], str]) -> list[str]:
+        tokens = [self._token(rng, case) for _ in range(count)]
+        return [self._vary(rng, token, case) for token in tokens] if self._alphabet else tokens
 
     def _writable(self, word: str) -> bool:
         return not self._alphabet or self._known.issuperset(word)
 
-    def _vary(self, chance: Chance, token: str, case: Callable[[str], str]) -> str:
+    def _vary(self, rng: Rng, token: str, case: Callable[[str], str]) -> str:
         """Accents and stray characters, so that all are seen and no spelling can be relied on."""
         assert self._alphabet
         if not self._writable(token):
-            token = self._listed(chance) if self._words else "?" * len(token)
+            token = self._listed(rng) if self._words else "?" * len(token)
             token = case(token) if self._writable(case(token)) else token
-        letters = [c if c in self._known else chance.choice(self._alphabet) for c in token]
-        if chance.happens(0.1) and (
+        letters = [c if c in self._known else rng.choice(self._alphabet) for c in token]
+        if rng.bernoulli(0.1) and (
             places := [k for k, c in enumerate(letters) if c in self._accented]
         ):
-            place = chance.choice(places)
-            letters[place] = chance.choice(self._accented[letters[place]])
-        elif chance.happens(0.08):
-            place, stray = chance.randrange(len(letters)), chance.choice(self._alphabet)
+            place = rng.choice(places)
+            letters[place] = rng.choice(self._accented[letters[place]])
+        elif rng.bernoulli(0.08):
+            place, stray = rng.randrange(len(letters)), rng.choice(self._alphabet)
             fitting = stray.upper() if letters[place].isupper() else stray.lower()
             letters[place] = fitting if fitting in self._known else stray
-        elif chance.happens(0.05):
-            chance.shuffle(letters)
+        elif rng.bernoulli(0.05):
+            rng.shuffle(letters)
         return "".join(letters)
 
-    def _token(self, chance: Chance, case: Callable[[str], str]) -> str:
-        if chance.happens(0.16):
-            return "".join(self._fill(chance, mark) for mark in chance.choice(_PATTERNS))
-        if not chance.happens(self._english):
-            word = self._listed(chance)
+    def _token(self, rng: Rng, case: Callable[[str], str]) -> str:
+        if rng.bernoulli(0.16):
+            return "".join(self._fill(rng, mark) for mark in rng.choice(_PATTERNS))
+        if not rng.bernoulli(self._english):
+            word = self._listed(rng)
         else:
-            word = chance.choice(_COMMON) if chance.happens(0.2) else self._word(chance)
-        return case(word) + (chance.choice(".,.,:!?") if chance.happens(0.06) else "")
+            word = rng.choice(_COMMON) if rng.bernoulli(0.2) else self._word(rng)
+        return case(word) + (rng.choice(".,.,:!?") if rng.bernoulli(0.06) else "")
 
-    def _word(self, chance: Chance) -> str:
-        if self._words and chance.happens(0.7):
-            return self._listed(chance)
-        syllables = range(chance.choice([1, 1, 2, 2, 3]))
+    def _word(self, rng: Rng) -> str:
+        if self._words and rng.bernoulli(0.7):
+            return self._listed(rng)
+        syllables = range(rng.choice([1, 1, 2, 2, 3]))
         parts = (_ONSETS, _VOWELS, _CODAS)
-        return "".join(chance.choice(part) for _ in syllables for part in parts)
+        return "".join(rng.choice(part) for _ in syllables for part in parts)
 
-    def _listed(self, chance: Chance) -> str:
-        return min(chance.choice(self._words), chance.choice(self._words), key=len)
+    def _listed(self, rng: Rng) -> str:
+        return min(rng.choice(self._words), rng.choice(self._words), key=len)
 
-    def _fill(self, chance: Chance, mark: str) -> str:
+    def _fill(self, rng: Rng, mark: str) -> str:
         if mark == "w":
-            return self._word(chance).lower()
-        return chance.choice({"9": string.digits, "A": string.ascii_uppercase}.get(mark, mark))
+            return self._word(rng).lower()
+        return rng.choice({"9": string.digits, "A": string.ascii_uppercase}.get(mark, mark))

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 import torch
 
-from scenetext_torch.data.rendering.backdrops import Backdrops, smooth_noise
+from scenetext_torch.data.rendering.backgrounds import Backgrounds, smooth_noise
 from scenetext_torch.data.rendering.camera import photograph, relight
-from scenetext_torch.data.rendering.chance import Chance
-from scenetext_torch.data.rendering.lettering import Lettering, Typesetter
+from scenetext_torch.data.rendering.lettering import TextBlock, Typesetter
 from scenetext_torch.data.rendering.phrases import Phrases
+from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.rendering.typefaces import Typefaces
 from scenetext_torch.data.truth import Sample, TrueWord, Truth
-from scenetext_torch.geometry import on_pixel_centres, quads_of, shift, turn, warp
+from scenetext_torch.ops.geometry import on_pixel_centres, quads_of, shift, turn, warp
 
 # Glyphs are drawn at these sizes only, so that they can be cached, and scaled from there.
 _GLYPH_SIZES = (16, 40, 100)
@@ -57,40 +57,40 @@ class Renderer:
         typefaces = Typefaces(fonts, alphabet or "")
         phrases = Phrases(words, alphabet)
         self._typesetter = Typesetter(typefaces, phrases, style.other_scripts, style.stacked)
-        self._backdrops = Backdrops(typefaces, backgrounds)
+        self._backgrounds = Backgrounds(typefaces, backgrounds)
 
-    def render(self, chance: Chance, name: str) -> Sample:
+    def render(self, rng: Rng, name: str) -> Sample:
         style = self.style
-        canvas = self._backdrops.draw(chance, style.height, style.width)
+        canvas = self._backgrounds.draw(rng, style.height, style.width)
         taken, mask = np.zeros((2, style.height, style.width), np.uint8)
         words: list[TrueWord] = []
         smallest = style.largest
-        for _ in range(chance.randint(1, style.blocks)):
+        for _ in range(rng.randint(1, style.blocks)):
             # The geometric mean of two draws favours middling sizes.
-            size = chance.scale(style.smallest, style.largest)
-            if chance.happens(0.5):
-                size = (size * chance.scale(style.smallest, style.largest)) ** 0.5
-            if added := self._add_block(chance, size, canvas, taken, mask):
+            size = rng.log_uniform(style.smallest, style.largest)
+            if rng.bernoulli(0.5):
+                size = (size * rng.log_uniform(style.smallest, style.largest)) ** 0.5
+            if added := self._add_block(rng, size, canvas, taken, mask):
                 words += added
                 smallest = min(smallest, size)
-        if chance.happens(0.88):  # The rest stay as clean as a screenshot.
-            canvas = photograph(chance, relight(chance, canvas), min(3.5, smallest * style.blur))
+        if rng.bernoulli(0.88):  # The rest stay as clean as a screenshot.
+            canvas = photograph(rng, relight(rng, canvas), min(3.5, smallest * style.blur))
         return Sample(name, torch.from_numpy(canvas).permute(2, 0, 1), Truth(tuple(words), mask))
 
     def _add_block(
-        self, chance: Chance, size: float, canvas: np.ndarray, taken: np.ndarray, mask: np.ndarray
+        self, rng: Rng, size: float, canvas: np.ndarray, taken: np.ndarray, mask: np.ndarray
     ) -> list[TrueWord]:
         drawn = next((s for s in _GLYPH_SIZES if s >= size), _GLYPH_SIZES[-1])
         room = self.style.width / size
-        dense = size < 22 and chance.happens(0.3)
-        lines = chance.randint(4, 9) if dense else chance.choice([1, 1, 1, 2, 2, 3])
+        dense = size < 22 and rng.bernoulli(0.3)
+        lines = rng.randint(4, 9) if dense else rng.choice([1, 1, 1, 2, 2, 3])
         lines = max(1, min(lines, int(room / 2.5)))
-        width = min(room, 24) * chance.uniform(0.5 if dense else 0.1, 0.9)
-        lettering = self._typesetter.set(chance, drawn, lines, width)
+        width = min(room, 24) * rng.uniform(0.5 if dense else 0.1, 0.9)
+        lettering = self._typesetter.set(rng, drawn, lines, width)
         if lettering is None:
             return []
         for _ in range(_PLACING_ATTEMPTS):
-            matrix = self._pose(chance, lettering, size / drawn)
+            matrix = self._pose(rng, lettering, size / drawn)
             outline = warp(quads_of([0, 0, *lettering.ink.shape[::-1]]), matrix)
             inside = (outline >= 0).all() and (outline <= mask.shape[::-1]).all()
             area = cv2.fillConvexPoly(np.zeros_like(taken), np.rint(outline).astype(np.int32), (1,))
@@ -98,24 +98,24 @@ class Renderer:
                 break
         else:
             return []
-        if chance.happens(0.7):
-            _panel(chance, canvas, taken, outline, size)
-        _letter(chance, canvas, mask, _lay(lettering.ink, matrix, size / drawn, mask), area, size)
+        if rng.bernoulli(0.7):
+            _panel(rng, canvas, taken, outline, size)
+        _letter(rng, canvas, mask, _lay(lettering.ink, matrix, size / drawn, mask), area, size)
         taken |= area
         return [word.warped(matrix) for word in lettering.words]
 
-    def _pose(self, chance: Chance, lettering: Lettering, scale: float) -> np.ndarray:
+    def _pose(self, rng: Rng, lettering: TextBlock, scale: float) -> np.ndarray:
         height, width = lettering.ink.shape
-        angle = chance.choice([0, chance.gauss(0, 0.03), chance.gauss(0, 0.1)])
-        if chance.happens(self.style.turned):
-            angle += chance.choice([chance.uniform(-1.6, 1.6)] * 4 + [-1.571, 1.571, 3.142])
-        view = np.diag([chance.choice([1, 1, chance.scale(0.6, 1.35)]), 1, 1.0])
-        if chance.happens(self.style.squeezed):
-            view[0, 0] = chance.uniform(0.42, 0.7)
-        if chance.happens(0.35):
-            view[0, 1] = chance.gauss(0, 0.12)
-            view[2, :2] = chance.uniform(-0.4, 0.4) / width, chance.uniform(-0.15, 0.15) / height
-        x, y = (chance.uniform(0.1, 0.9) * side for side in (self.style.width, self.style.height))
+        angle = rng.choice([0, rng.gauss(0, 0.03), rng.gauss(0, 0.1)])
+        if rng.bernoulli(self.style.turned):
+            angle += rng.choice([rng.uniform(-1.6, 1.6)] * 4 + [-1.571, 1.571, 3.142])
+        view = np.diag([rng.choice([1, 1, rng.log_uniform(0.6, 1.35)]), 1, 1.0])
+        if rng.bernoulli(self.style.squeezed):
+            view[0, 0] = rng.uniform(0.42, 0.7)
+        if rng.bernoulli(0.35):
+            view[0, 1] = rng.gauss(0, 0.12)
+            view[2, :2] = rng.uniform(-0.4, 0.4) / width, rng.uniform(-0.15, 0.15) / height
+        x, y = (rng.uniform(0.1, 0.9) * side for side in (self.style.width, self.style.height))
         return shift(x, y) @ turn(angle, scale) @ view @ shift(-width / 2, -height / 2)
 
 
@@ -133,10 +133,10 @@ class RenderedScenes:
     def __getitem__(self, index: int) -> Sample:
         if not 0 <= index < self.count:
             raise IndexError(index)
-        return self._draw(Chance(f"{self.seed} {index}"), f"scene_{index:05d}")
+        return self._draw(Rng(f"{self.seed} {index}"), f"scene_{index:05d}")
 
-    def _draw(self, chance: Chance, name: str) -> Sample:
-        return self.renderer.render(chance, name)
+    def _draw(self, rng: Rng, name: str) -> Sample:
+        return self.renderer.render(rng, name)
 
 
 def _lay(ink: np.ndarray, matrix: np.ndarray, scale: float, like: np.ndarray) -> np.ndarray:
@@ -147,26 +147,26 @@ def _lay(ink: np.ndarray, matrix: np.ndarray, scale: float, like: np.ndarray) ->
 
 
 def _panel(
-    chance: Chance, canvas: np.ndarray, taken: np.ndarray, outline: np.ndarray, size: float
+    rng: Rng, canvas: np.ndarray, taken: np.ndarray, outline: np.ndarray, size: float
 ) -> None:
     """A board behind the block, perhaps framed. It passes behind earlier blocks too."""
     along, down = outline[1] - outline[0], outline[3] - outline[0]
-    along, down = (v / np.linalg.norm(v) * size * chance.scale(0.03, 3) for v in (along, down))
+    along, down = (v / np.linalg.norm(v) * size * rng.log_uniform(0.03, 3) for v in (along, down))
     corners = np.rint(
         16 * (outline + np.stack([-along - down, along - down, along + down, down - along]))
     )
     board = canvas.copy()
-    cv2.fillPoly(board, [corners.astype(np.int32)], chance.colour().tolist(), cv2.LINE_AA, 4)
-    if chance.happens(0.35):
-        frame = max(1, round(size * chance.uniform(0.02, 0.14)))
-        colour = chance.colour().tolist()
+    cv2.fillPoly(board, [corners.astype(np.int32)], rng.colour().tolist(), cv2.LINE_AA, 4)
+    if rng.bernoulli(0.35):
+        frame = max(1, round(size * rng.uniform(0.02, 0.14)))
+        colour = rng.colour().tolist()
         cv2.polylines(board, [corners.astype(np.int32)], True, colour, frame, cv2.LINE_AA, 4)
-    opacity = chance.choice([1, 1, chance.uniform(0.7, 1)])
+    opacity = rng.choice([1, 1, rng.uniform(0.7, 1)])
     cv2.copyTo(cv2.addWeighted(board, opacity, canvas, 1 - opacity, 0), 1 - taken, canvas)
 
 
 def _letter(
-    chance: Chance,
+    rng: Rng,
     canvas: np.ndarray,
     mask: np.ndarray,
     ink: np.ndarray,
@@ -179,25 +179,25 @@ def _letter(
     cover = ink[window].astype(np.float32) / 255
     patch = canvas[window].astype(np.float32)
     behind, spread = (v[:, 0] for v in cv2.meanStdDev(canvas[window], mask=area[window]))
-    contrast = min(100, chance.choice([18, 45, 70, 90]) + spread.mean())
-    colour = chance.colour_against(behind, contrast)
+    contrast = min(100, rng.choice([18, 45, 70, 90]) + spread.mean())
+    colour = rng.colour_against(behind, contrast)
 
     def paint(coverage: np.ndarray, shade: np.ndarray) -> None:
         patch[:] += (shade - patch) * coverage[..., None]
 
-    if size > 14 and chance.happens(0.15):
-        offset = shift(*(chance.uniform(-0.08, 0.08) * size for _ in range(2)))
+    if size > 14 and rng.bernoulli(0.15):
+        offset = shift(*(rng.uniform(-0.08, 0.08) * size for _ in range(2)))
         shadow = cv2.warpAffine(cover, offset[:2], (width, height))
-        shadow = cv2.GaussianBlur(shadow, (0, 0), size * chance.scale(0.005, 0.05))
-        paint(shadow * chance.uniform(0.5, 1), chance.colour_against(colour, 40) * 0.6)
-    if size > 14 and chance.happens(0.12):
-        reach = 2 * max(1, round(size * chance.uniform(0.015, 0.06))) + 1
+        shadow = cv2.GaussianBlur(shadow, (0, 0), size * rng.log_uniform(0.005, 0.05))
+        paint(shadow * rng.uniform(0.5, 1), rng.colour_against(colour, 40) * 0.6)
+    if size > 14 and rng.bernoulli(0.12):
+        reach = 2 * max(1, round(size * rng.uniform(0.015, 0.06))) + 1
         rim = cv2.dilate(cover, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
-        paint(rim, chance.colour_against(colour, 70))
-        colour = behind if chance.happens(0.2) else colour
-    if chance.happens(0.25):
-        cells = round(chance.scale(2, 60))
-        colour = colour + smooth_noise(chance, height, width, cells, 1) * contrast / 4
+        paint(rim, rng.colour_against(colour, 70))
+        colour = behind if rng.bernoulli(0.2) else colour
+    if rng.bernoulli(0.25):
+        cells = round(rng.log_uniform(2, 60))
+        colour = colour + smooth_noise(rng, height, width, cells, 1) * contrast / 4
     paint(cover, colour)
     canvas[window] = patch.clip(0, 255)
     # Strokes thinner than a pixel never reach half coverage, yet they are strokes.

@@ -9,7 +9,7 @@ import numpy as np
 from fontTools.ttLib import TTFont, TTLibError
 from PIL import ImageFont
 
-from scenetext_torch.data.rendering.chance import Chance
+from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.errors import InputError
 
 BUNDLED = Path(__file__).parent / "fonts"
@@ -72,15 +72,15 @@ class Typefaces:
             raise InputError(f"no font has {''.join(missing)}; add one that does to the fonts")
         self.icons = _covering([f for f in faces if "a" not in f.characters], _PRIVATE_USE)
 
-    def choose(self, chance: Chance, text: str) -> Typeface:
+    def choose(self, rng: Rng, text: str) -> Typeface:
         """A font that has every character of the text, or else one that lacks the fewest."""
         wanted = frozenset(text)
-        faces = chance.choices(self.lettering, cum_weights=self._weights, k=_TRIED)
-        if chance.happens(0.15):
-            faces.insert(0, chance.choice(self.bundled))
+        faces = rng.choices(self.lettering, cum_weights=self._weights, k=_TRIED)
+        if rng.bernoulli(0.15):
+            faces.insert(0, rng.choice(self.bundled))
         whole = (face for face in faces if face.characters >= wanted)
         return next(whole, None) or min(
-            chance.sample(self.lettering, len(self.lettering)) + self.bundled,
+            rng.sample(self.lettering, len(self.lettering)) + self.bundled,
             key=lambda face: len(wanted - face.characters),
         )
 

@@ -1,0 +1,1 @@
+# best.ckpt and last.ckpt are then written only at the end.

@@ -1,0 +1,3 @@
+_target_: scenetext_torch.training.muon.Muon
+lr: ${model.training.learning_rate}
+weight_decay: 0.03

@@ -1,0 +1,3 @@
+_target_: torch.optim.SGD
+lr: ${model.training.learning_rate}
+momentum: 0.9

@@ -1,0 +1,1 @@
+_target_: scenetext_torch.training.optimization.constant

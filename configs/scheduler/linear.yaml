@@ -1,0 +1,2 @@
+_target_: scenetext_torch.training.optimization.linear_decay
+total_steps: null  # null is the run's own count

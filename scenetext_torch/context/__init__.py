@@ -1,0 +1,1 @@
+"""The default model, `context_crf`. Start at `model.py`."""

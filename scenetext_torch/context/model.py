@@ -1,0 +1,261 @@
+"""Both CRFs on the evidence of one small network."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import compress
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from scenetext_torch.context.backbone import ContextNetwork
+from scenetext_torch.context.candidates import SHAPE_FEATURES, ProposalSettings, recognise
+from scenetext_torch.context.confidence import (
+    CUES,
+    HOPELESS,
+    READING_CUES,
+    WordConfidence,
+    word_cues,
+)
+from scenetext_torch.context.linking import LinkedCharacters, LinkedCrfOutput, link
+from scenetext_torch.context.potentials import LearnedCandidates, LearnedTerms, Terms
+from scenetext_torch.context.pyramid import Pyramid
+from scenetext_torch.context.recogniser import PatchRecogniser
+from scenetext_torch.context.scan import Scan, scan_views
+from scenetext_torch.context.text_kernels import TextKernels
+from scenetext_torch.context.word_reading import read_hypotheses
+from scenetext_torch.crf import Schedule
+from scenetext_torch.detection.assembly import BoxMargin
+from scenetext_torch.detection.graph import InfluenceField, Pairs, non_maximum_suppression
+from scenetext_torch.detection.pool import CandidatePool, PreparedImage
+from scenetext_torch.detection.potentials import CharacterPotentials, Potentials
+from scenetext_torch.detection.words import WordHypothesis, word_hypotheses
+from scenetext_torch.inference.detector import DetectOptions, Detector
+from scenetext_torch.inference.model import Output, check_batch
+from scenetext_torch.ops.image_batch import ImageBatch
+from scenetext_torch.ops.layers import native_bfloat16
+from scenetext_torch.ops.resampling import resize, to_host_bytes, to_unit
+from scenetext_torch.reader.decoding import Vocabulary
+from scenetext_torch.reader.network import WESTERN, Reader
+from scenetext_torch.reader.reading import Reading, Rereading, TextRegion, read_lines
+from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
+from scenetext_torch.superpixel.potentials import SuperpixelPotentials
+from scenetext_torch.superpixel.strip import Strip
+
+_open_vocabulary = cache(Vocabulary)
+_PART_PIXELS = {"cpu": 2e6}
+"""Of the views that are searched at one time. Other devices take about 35 photographs' worth."""
+_INITIAL_WEIGHTS = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
+_CROP_SIDES = 40, 72
+"""The network sees a word's crop with its shorter side in this range."""
+_CROP_BORDER = 8
+
+
+@dataclass(frozen=True)
+class ContextSettings:
+    alphabet: str = WESTERN
+    """The reader's."""
+    scales: Pyramid = field(default_factory=Pyramid)
+    proposals: ProposalSettings = field(default_factory=ProposalSettings)
+    nms_iou: float = 0.6
+    influence: InfluenceField = field(default_factory=lambda: InfluenceField(3.5, height_ratio=0.3))
+    colour_tolerance: float = 0.2
+    paper_pairwise: bool = True
+    learned_pairwise: bool = True
+    inference: Schedule = field(default_factory=lambda: Schedule(8, 0.4))
+    characterness: float = -1.0
+    """The log-odds over which a candidate is a character. Words then have their own threshold."""
+    word_link: float = 0.0
+    """The log-odds over which a link joins two characters."""
+    upright_prior: float = 5.0
+    """The log-odds that level text is not upside down."""
+    rereading: Rereading = field(default_factory=Rereading)
+    margin: BoxMargin = field(default_factory=BoxMargin)
+    extraction: ExtractorSettings = field(default_factory=ExtractorSettings)
+
+    def __post_init__(self) -> None:
+        letters = self.alphabet
+        if len(set(letters)) < len(letters) or letters.split() != [letters]:
+            raise ValueError("the alphabet must list each character once, without spaces")
+
+
+class ContextCrf(Detector, Extractor):
+    name = "context_crf"
+    Settings = ContextSettings
+    settings: ContextSettings
+    reduced_precision = False
+    """Predict with the network in bfloat16, on a processor that has it. F can fall by 0.01."""
+
+    def __init__(self, settings: ContextSettings | None = None) -> None:
+        super().__init__()
+        self.settings = settings = settings or ContextSettings()
+        self.extraction = extraction = settings.extraction
+        self.network = ContextNetwork()
+        self.recogniser = PatchRecogniser()
+        self.reader = Reader(settings.alphabet)
+        self.potentials = CharacterPotentials(settings.colour_tolerance, _INITIAL_WEIGHTS)
+        self.terms = LearnedTerms(self.network.channels + SHAPE_FEATURES)
+        self.superpixel_potentials = SuperpixelPotentials(extraction.unary, extraction.pairwise)
+        self.unread = WordConfidence(CUES)
+        self.after_reading = WordConfidence(CUES + READING_CUES)
+        self.to(memory_format=torch.channels_last)
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norm keeps its statistics in either mode: views pass alone, not in batches."""
+        super().train(mode)
+        self.network.eval()
+        self.recogniser.eval()
+        self.reader.eval()
+        return self
+
+    def reduced_layers(self) -> Iterable[nn.Module]:
+        """Not the stem, where faint text is a small difference of pixels.
+
+        Nor the reader and the recogniser: how they round would depend on the rest of the batch.
+        """
+        if not (self.reduced_precision and native_bfloat16(self.device)):
+            return ()
+        return *self.network.down.modules(), *self.network.up
+
+    def forward(self, batch: Tensor) -> Output:
+        """The text map and stroke logits of B×3×H×W floats. Both are differentiable."""
+        check_batch(batch)
+        with self.full_precision():
+            images = [self.prepare(image, tiled=False) for image in to_unit(batch)]
+            (scan,) = scan_views(self.network, self.settings.scales, images)
+            pool = self.propose(scan).after_nms(self.settings.nms_iou)
+            crf = self.infer(pool.candidates, TextKernels.of(scan.views, scan.maps), len(batch))
+            text = pool.text_map(crf.log_odds.sigmoid(), batch.shape)
+            height, width = images[0].views[0].picture.shape[1:]
+            strokes = [maps.strokes[0, :, :height, :width] for maps in scan.main]
+            return Output(text, torch.stack([resize(s, *batch.shape[2:]) for s in strokes]))
+
+    def prepare(
+        self, image: Tensor, scale: float | None = None, *, tiled: bool = True
+    ) -> PreparedImage:
+        scales = self.settings.scales
+        views = scales.pyramid(image, scale or scales.main_scale(image), tiled=tiled)
+        return PreparedImage(image, tuple(views))
+
+    def propose(self, scan: Scan, turned: float = 0) -> CandidatePool[LearnedCandidates]:
+        """The recognised candidates of some views. Training shows a share `turned` upside down."""
+        views, maps = scan.views, scan.maps
+        regions, poses = maps.propose(self.settings.proposals)
+        keep = views.in_valid_region(regions.picture, poses.centre, poses.word_height)
+        regions, poses = regions[keep], poses[keep]
+        if turned:
+            turn = torch.rand_like(poses.certainty)[:, None] < turned
+            poses = replace(poses, direction=torch.where(turn, -poses.direction, poses.direction))
+        candidates = recognise(views, maps, regions, poses, self.recogniser)
+        return CandidatePool(views, regions, candidates)
+
+    def score(
+        self, candidates: LearnedCandidates, kernels: TextKernels, images: int
+    ) -> tuple[Pairs, Potentials, Terms]:
+        """The graph, and Pan et al.'s potentials with the learned terms added."""
+        settings = self.settings
+        pairs = settings.influence.join(candidates)
+        paper = self.potentials(candidates, pairs, images, with_pairwise=settings.paper_pairwise)
+        terms = self.terms(candidates, pairs, kernels.between(candidates, pairs))
+        pairwise = paper.field.pairwise + settings.learned_pairwise * terms.pairwise
+        graphs = replace(paper.field, unary=paper.field.unary + terms.unary, pairwise=pairwise)
+        return pairs, replace(paper, field=graphs), terms
+
+    def infer(
+        self, candidates: LearnedCandidates, kernels: TextKernels, images: int
+    ) -> LinkedCrfOutput:
+        """Sum-product belief propagation over the candidates."""
+        pairs, potentials, terms = self.score(candidates, kernels, images)
+        log_odds = self.settings.inference(potentials.field).log_odds
+        return LinkedCrfOutput(candidates, pairs, potentials, log_odds, terms)
+
+    def detect_characters(
+        self, batch: Sequence[PreparedImage], threshold: float | None = None
+    ) -> LinkedCrfOutput:
+        """`forward`'s stages. Only each part's candidates and kernels stay, so any image fits."""
+        found, pixels = [], _PART_PIXELS.get(self.device.type, 16e6)
+        kernels: list[TextKernels] = []
+        for scan in scan_views(self.network, self.settings.scales, batch, pixels):
+            earlier = sum(len(part.logits) for part in kernels)
+            candidates = self.propose(scan).candidates
+            found.append(replace(candidates, view=candidates.view + earlier))
+            kernels.append(TextKernels.of(scan.views, scan.maps))
+        candidates = LearnedCandidates.join(found)
+        candidates = candidates[non_maximum_suppression(candidates, self.settings.nms_iou)]
+        return self.infer(candidates, TextKernels.join(kernels), len(batch))
+
+    def find_words(
+        self, crf: LinkedCrfOutput, batch: Sequence[PreparedImage], options: DetectOptions
+    ) -> list[WordHypothesis]:
+        """Groups the characters into words, reads them, and keeps the confident ones."""
+        confidence, least = self.confidence(read=options.read), options.threshold
+        least = self.least_confidence(read=options.read) if least is None else least
+        linked, words = self.group(crf)
+        if options.read:
+            words = self.read_words(linked, words, batch, options)
+        chances = confidence(word_cues(linked, words, read=options.read)).tolist()
+        scored = zip(words, chances, strict=True)
+        return [replace(word, confidence=chance) for word, chance in scored if chance >= least]
+
+    def group(self, crf: LinkedCrfOutput) -> tuple[LinkedCharacters, list[WordHypothesis]]:
+        """The detected characters, and all their words, unread."""
+        settings = self.settings
+        linked = link(crf, settings.characterness, settings.word_link, settings.upright_prior)
+        marginals = torch.from_numpy(linked.log_odds).sigmoid().numpy()
+        return linked, word_hypotheses(linked.characters, marginals, linked.grouping, None)
+
+    def read_words(
+        self,
+        linked: LinkedCharacters,
+        words: Sequence[WordHypothesis],
+        batch: Sequence[PreparedImage],
+        options: DetectOptions,
+    ) -> list[WordHypothesis]:
+        """Those that have any hope, turned and split as they were read."""
+        least = HOPELESS if options.threshold is None else min(HOPELESS, options.threshold)
+        hopeful = compress(words, self.unread(word_cues(linked, words, read=False)) >= least)
+        images = [to_host_bytes(item.image) for item in batch]
+        read = partial(self.read, options=options)
+        return read_hypotheses(list(hopeful), images, read, self.settings.rereading.legible)
+
+    def read(
+        self, lines: Sequence[Sequence[TextRegion]], options: DetectOptions
+    ) -> list[list[Reading]]:
+        return read_lines(
+            self.reader,
+            lines,
+            options.vocabulary or _open_vocabulary(self.settings.alphabet),
+            self.settings.rereading,
+        )
+
+    def vocabulary(self, characters: str | None, words: Iterable[str] | None) -> Vocabulary:
+        return Vocabulary(self.settings.alphabet, characters, words)
+
+    def confidence(self, *, read: bool) -> WordConfidence:
+        return self.after_reading if read else self.unread
+
+    def least_confidence(self, *, read: bool) -> float:
+        return self.confidence(read=read).threshold.item()
+
+    def extract_strokes(self, crops: Iterable[Tensor]) -> list[np.ndarray]:
+        return self.extract(crops)
+
+    def context_map(self, pictures: ImageBatch, strip: Strip) -> ImageBatch:
+        # The network sees too far for a strip: one crop's strokes would depend on the next crop.
+        crops, border = [], _CROP_BORDER
+        for index, size in enumerate(pictures.sizes):
+            scale = min(4, np.clip(min(size), *_CROP_SIDES) / min(size))
+            crops.append(resize(pictures[index], *(max(1, round(side * scale)) for side in size)))
+        seen = self.network.each([functional.pad(c, (border,) * 4, "replicate") for c in crops])
+        maps = []
+        for crop, evidence, size in zip(crops, seen, pictures.sizes, strict=True):
+            strokes = evidence.strokes[0, :, border:, border:][:, : crop.shape[1], : crop.shape[2]]
+            maps.append(resize(strokes, *size))
+        return ImageBatch(ImageBatch.of(maps).pixels.sigmoid(), pictures.sizes)
+
+    def named_weights(self) -> dict[str, float]:
+        return self.potentials.named_weights() | self.superpixel_potentials.named_weights()

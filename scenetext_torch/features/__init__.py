@@ -1,1 +1,0 @@
-"""Differentiable features of pixels and patches."""

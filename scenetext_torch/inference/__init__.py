@@ -1,0 +1,1 @@
+"""What every model offers its users: `load`, checkpoints, `predict` and streaming."""

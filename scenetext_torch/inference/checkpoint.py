@@ -1,0 +1,148 @@
+"""The checkpoint format, and `load`.
+
+A checkpoint is a `torch.save`d dict of tensors and plain values:
+
+    scenetext_torch: {format: 2, model: NAME, settings: {…}, potentials: [NAME, …]}
+    state_dict: the model's, with each key after "model."
+
+Training adds Lightning's own keys, which only resuming reads.
+"""
+
+import io
+import os
+import pickle
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from scenetext_torch.errors import InputError
+from scenetext_torch.files import replacing
+from scenetext_torch.inference.migrations import FORMAT, HEADER, migrate
+from scenetext_torch.inference.model import Model
+from scenetext_torch.settings import override
+
+PREFIX = "model."
+MODELS = {
+    "context_crf": "context.model:ContextCrf",
+    "swt_crf": "swt.model:SwtCrf",
+    "superpixel_crf": "superpixel.model:SuperpixelCrf",
+}
+"""Each is imported only when it is built, which keeps the start short."""
+DEFAULT_MODEL = "context_crf"
+SHIPPED = Path(__file__).parent / "weights"
+
+
+def load(
+    checkpoint: str | os.PathLike[str] = DEFAULT_MODEL,
+    device: str | torch.device = "cpu",
+    potentials: Mapping[str, nn.Module] | None = None,
+) -> Any:
+    """A shipped model by its name, or any model from its checkpoint, in eval mode.
+
+    A model that was trained with potentials of its own needs new modules for them, by name.
+    """
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise InputError(f"cannot use the device {device}: {cause}") from error
+    path = locate(checkpoint)
+    return restore(read(path), path, potentials).to(device)
+
+
+def restore(
+    contents: dict[str, Any], path: object, potentials: Mapping[str, nn.Module] | None
+) -> Any:
+    """The model that a checkpoint's contents describe. Errors name the `path`."""
+    check_potentials(path, contents, potentials or {})
+    # Loading must not move the caller's random numbers.
+    with torch.random.fork_rng(devices=[]):
+        model = build(contents[HEADER]["model"], contents[HEADER]["settings"], potentials)
+    weights = {key.removeprefix(PREFIX): value for key, value in contents["state_dict"].items()}
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"the weights in {path} do not fit its model: {error}") from error
+    return model.eval()
+
+
+def save(model: Model, path: Path) -> None:
+    """Writes the model alone, whole or not at all."""
+    weights = {PREFIX + key: value.cpu().clone() for key, value in model.state_dict().items()}
+    write({HEADER: header(model), "state_dict": weights}, path)
+
+
+def write(contents: dict[str, Any], path: Path) -> None:
+    # Written in one piece, so that a full disk is reported as that.
+    data = io.BytesIO()
+    torch.save(contents, data)
+    with replacing(path) as file:
+        file.write(data.getbuffer())
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def build(
+    name: str, settings: Mapping[str, Any], potentials: Mapping[str, nn.Module] | None = None
+) -> Model:
+    """An untrained model."""
+    if name not in MODELS:
+        raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+    module, _, attribute = MODELS[name].partition(":")
+    kind = getattr(import_module(f"scenetext_torch.{module}"), attribute)
+    model = kind(override(kind.Settings(), settings, "model.settings"))
+    if potentials:
+        if not hasattr(model, "potentials"):
+            raise InputError(f"{name} has no CRF over characters to add potentials to")
+        model.potentials.added.update(potentials)
+    return model
+
+
+def check_potentials(path: object, contents: dict[str, Any], given: Mapping[str, Any]) -> None:
+    needed = contents[HEADER].get("potentials", [])
+    if set(needed) != set(given):
+        raise InputError(
+            f"{path} has the added potentials {needed}, but was given {list(given)}. A checkpoint "
+            "never chooses code: pass load(path, potentials={NAME: module}), or name each in the "
+            "config with +potentials.NAME._target_=MODULE.CLASS"
+        )
+
+
+def header(model: Model) -> dict[str, Any]:
+    added = list(getattr(getattr(model, "potentials", None), "added", ()))
+    settings = model.plain_settings()
+    return {"format": FORMAT, "model": model.name, "settings": settings, "potentials": added}
+
+
+def locate(checkpoint: str | os.PathLike[str]) -> Path:
+    path = SHIPPED / f"{checkpoint}.pt" if checkpoint in MODELS else Path(checkpoint)
+    if not path.is_file():
+        raise InputError(
+            f"{checkpoint} is neither a checkpoint file nor a shipped model ({', '.join(MODELS)})"
+        )
+    return path
+
+
+def read(path: Path) -> dict[str, Any]:
+    """A checkpoint's contents, in today's format. Nothing in the file is run."""
+    foreign = f"{path} is not a scenetext_torch checkpoint"
+    try:
+        contents = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, LookupError, ValueError) as error:
+        raise InputError(f"{foreign}, which holds only tensors and plain values") from error
+    except PermissionError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (RuntimeError, EOFError, OSError) as error:
+        raise InputError(f"{path} is truncated or damaged") from error
+    if not isinstance(contents, dict) or not isinstance(contents.get(HEADER), dict):
+        raise InputError(foreign)
+    if contents[HEADER].get("format") not in range(1, FORMAT + 1):
+        raise InputError(
+            f"{path} has format {contents[HEADER].get('format')}, which is newer than this "
+            f"release's {FORMAT}; upgrade scenetext_torch"
+        )
+    return migrate(contents)

@@ -1,0 +1,39 @@
+"""Brings the checkpoints of earlier releases to today's format, one format at a time."""
+
+from typing import Any
+
+from scenetext_torch.settings import merged
+
+HEADER = "scenetext_torch"
+FORMAT = 2
+
+# Format 1 had these as constants. They are spelled out, so that a new default cannot reach it.
+_MARGIN = {"pixels": 2.5, "share": 0.15}
+_FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
+    "superpixel_crf": {},
+    "swt_crf": {
+        "proposer": {"width_ratio": 5.0},
+        "faintness_scale": 100.0,
+        "nms_iou": 0.6,
+        "line_filter": {"least_line": 1.5, "least_word": 0.7},
+        "recovery": {"widths": 20, "gate": 3.0, "strip": 0.25, "least_deviation": 15.0},
+        "margin": _MARGIN,
+    },
+    "context_crf": {
+        "scales": {"small_text_logit": -1.5, "zoom": 2.5},
+        "proposals": {"heatmap_logit": -0.3, "faint_logit": -2.0, "axis_weight": 20.0},
+        "nms_iou": 0.6,
+        "upright_prior": 5.0,
+        "rereading": {"legible": 0.9, "widening": 1.3, "turn_doubt": -3.0, "level_prior": 1.5},
+        "margin": _MARGIN,
+    },
+}
+
+
+def migrate(contents: dict[str, Any]) -> dict[str, Any]:
+    """Changes a checkpoint's model in place. `training/resuming.py` migrates its run's config."""
+    header = contents[HEADER]
+    if header["format"] == 1:
+        constants = _FORMAT_1_SETTINGS.get(header["model"], {})
+        header |= {"format": 2, "settings": merged(constants, header["settings"])}
+    return contents

@@ -1,0 +1,79 @@
+"""What every model has."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from scenetext_torch.errors import InputError
+from scenetext_torch.images import ImageLike
+from scenetext_torch.ops.layers import fixed_weights
+
+
+@dataclass(frozen=True)
+class Output:
+    """What calling a model gives. Both tensors are differentiable."""
+
+    text_map: Tensor
+    """B×1×H×W: the probability of text, from the CRF's marginals."""
+    stroke_logits: Tensor | None = None
+    """B×1×H×W, from models that have a dense stroke map."""
+
+
+class Model(nn.Module):
+    """A model is rebuilt from its `name`, its `settings` and its state dict."""
+
+    name: ClassVar[str]
+    Settings: ClassVar[type]
+    settings: Any
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """A model stays in single precision: coordinates and potentials need its digits."""
+
+        def keep_dtype(tensor: Tensor) -> Tensor:
+            result = fn(tensor)
+            return result if result.dtype == tensor.dtype else tensor.to(result.device)
+
+        return super()._apply(keep_dtype, recurse)
+
+    def plain_settings(self) -> dict[str, Any]:
+        return asdict(self.settings)
+
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        """No gradients, and the model's own precision even inside a caller's autocast."""
+        with fixed_weights(self, self.reduced_layers()), self.full_precision():
+            yield
+
+    def reduced_layers(self) -> Iterable[nn.Module]:
+        """Those that predict in bfloat16."""
+        return ()
+
+    def full_precision(self) -> AbstractContextManager[Any]:
+        """Geometry and potentials need more digits than autocast leaves them."""
+        return torch.autocast(self.device.type, enabled=False)
+
+    def named_weights(self) -> dict[str, float]:
+        """The CRF's weights, under the papers' symbols."""
+        raise NotImplementedError
+
+
+def as_images(images: ImageLike | Iterable[ImageLike]) -> Iterable[ImageLike]:
+    """One image counts as a list of one; an array or tensor of four dimensions is a batch."""
+    single = isinstance(images, str | Image.Image) or hasattr(images, "__fspath__")
+    return [images] if single or getattr(images, "ndim", 4) < 4 else images  # type: ignore
+
+
+def check_batch(batch: Tensor) -> None:
+    if batch.ndim != 4 or batch.shape[1] != 3 or not batch.is_floating_point() or not batch.numel():
+        raise InputError(
+            f"expected B×3×H×W floats from 0 to 1, not {batch.dtype} of shape {tuple(batch.shape)}"
+        )

@@ -1,0 +1,104 @@
+"""Keeps the processor busy: images are decoded ahead, and batches run side by side."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import chain, islice
+from typing import Generic, NamedTuple, TypeVar
+
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+
+from scenetext_torch.errors import InputError
+from scenetext_torch.images import ImageLike, count_pixels, read_image
+from scenetext_torch.ops.batching import batches
+
+Ready = TypeVar("Ready")
+Done = TypeVar("Done")
+_HELD_PIXELS = 60e6
+"""Of all images that are decoded at one time, unless a single one has more."""
+_LANES = 2
+"""While one lane is in Python, the other has the processor. More would wait for the GIL."""
+
+
+class ImageJob(NamedTuple, Generic[Ready]):
+    path: str | None
+    source: str | Tensor | InputError
+    pixels: int
+    prepare: Callable[[Tensor], Ready]
+
+    @classmethod
+    def of(cls, source: ImageLike, prepare: Callable[[Tensor], Ready]) -> "ImageJob[Ready]":
+        """Pixels in memory are copied now, for the caller may fill them anew for the next."""
+        if isinstance(source, str | os.PathLike):
+            return cls(path := os.fspath(source), path, count_pixels(path), prepare)
+        image = _read(source)
+        return cls(
+            None, image, 0 if isinstance(image, InputError) else count_pixels(image), prepare
+        )
+
+    def ready(self) -> tuple[str | None, Ready | InputError]:
+        image = _read(self.source) if isinstance(self.source, str) else self.source
+        return self.path, image if isinstance(image, InputError) else self.prepare(image)
+
+
+def run_jobs(
+    jobs: Iterable[ImageJob[Ready]],
+    work: Callable[[list[tuple[str | None, Ready | InputError]]], list[Done]],
+    batch_size: int,
+    device: torch.device,
+) -> Iterator[Done]:
+    """`work` on batches of prepared images or their errors, each after its path. In order."""
+    threads = torch.get_num_threads()
+    groups = batches(jobs, lambda job: job.pixels, _HELD_PIXELS / _LANES, batch_size)
+    first = list(islice(groups, 2)) if batch_size > 1 and threads > 1 else []
+    if sum(map(len, first)) < 2:
+        for group in chain(first, groups):
+            yield from work([job.ready() for job in group])
+        return
+    if len(first) == 1:
+        first = [first[0][: len(first[0]) // 2], first[0][len(first[0]) // 2 :]]
+
+    # On a GPU the host's threads are all for decoding. On a processor the lanes have them.
+    decoders = ThreadPoolExecutor(threads, initializer=_limit_threads, initargs=(1,))
+    spread = map if device.type == "cpu" else decoders.map
+
+    def lane(group: list[ImageJob[Ready]]) -> list[Done]:
+        return work(list(spread(ImageJob.ready, group)))
+
+    running: deque[tuple[int, Future[list[Done]]]] = deque()
+    lanes = ThreadPoolExecutor(_LANES, initializer=_limit_threads, initargs=(threads // _LANES,))
+    try:
+        for group in chain(first, groups):
+            pixels = sum(job.pixels for job in group)
+            while len(running) > _LANES or (
+                running and pixels + sum(held for held, _ in running) > _HELD_PIXELS
+            ):
+                yield from running.popleft()[1].result()
+            running.append((pixels, lanes.submit(lane, group)))
+        while running:
+            yield from running.popleft()[1].result()
+    finally:
+        lanes.shutdown(cancel_futures=True)
+        decoders.shutdown()
+
+
+def _read(source: ImageLike) -> Tensor | InputError:
+    try:
+        return read_image(source)
+    except InputError as error:
+        return error
+
+
+def _limit_threads(count: int) -> None:
+    """For this thread alone. `torch.set_num_threads` would change them for the whole program."""
+    torch.get_num_threads()  # A thread's first call into torch sets its count anew.
+    _openmp().limit(limits=count)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")

@@ -1,1 +1,0 @@
-"""The models, their checkpoints and `load`."""

@@ -1,0 +1,1 @@
+"""Operations on images, regions and boxes that all methods share."""

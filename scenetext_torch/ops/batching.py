@@ -1,0 +1,38 @@
+"""Batches that are bounded by the size of their work."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def batches(
+    items: Iterable[Item], size: Callable[[Item], float], limit: float, most: float = math.inf
+) -> Iterator[list[Item]]:
+    """Runs of items whose sizes add up to at most `limit`. A larger item comes alone.
+
+    A run of `most` items is given at once, without waiting for the next: it may be a camera's.
+    """
+    batch: list[Item] = []
+    total = 0.0
+    for item in items:
+        total += (own := size(item))
+        if batch and total > limit:
+            yield batch
+            batch, total = [], own
+        batch.append(item)
+        if len(batch) == most:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def padded_size(size: int, least: int, steps: int = 2) -> int:
+    """The next of `least` times 1, 2, 3, 4, 6, 8, 12 and so on, with `steps` to each doubling.
+
+    A convolution is set up anew for each shape, which can take longer than running it.
+    """
+    step = least * max(1, 2 ** ((size - 1) // least).bit_length() // (2 * steps))
+    return -(-size // step) * step

@@ -1,0 +1,1 @@
+"""The text recogniser: its crops, its network and decoding."""

@@ -1,0 +1,178 @@
+"""Reads quadrilaterals of images, each the way round that reads best."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from scenetext_torch.ops.batching import batches
+from scenetext_torch.ops.geometry import quads_of, sides, warp
+from scenetext_torch.ops.transfers import HOST, to_device
+from scenetext_torch.reader.crops import HEIGHT, CropBatch, RectifiedCrop
+from scenetext_torch.reader.decoding import Vocabulary, frame_middles
+from scenetext_torch.reader.network import (
+    BLANK,
+    BOX_UNIT,
+    CLUTTER,
+    FOREIGN,
+    FRAME,
+    TURNED,
+    UPRIGHT,
+    Reader,
+)
+
+_STRIP_COLUMNS = {"cpu": 1000}
+"""Of one pass: about what stays in a processor's cache. Other devices take more."""
+
+
+@dataclass(frozen=True)
+class Rereading:
+    """When a word is read a second time."""
+
+    legible: float = 0.9
+    widening: float = 1.3
+    """A less legible word is read again, stretched by this much, which parts narrow letters."""
+    turn_doubt: float = -3.0
+    """Other ways round are tried where the log-odds of being turned, for each word, pass this."""
+    level_prior: float = 1.5
+    """The log-odds that text reads from left to right rather than upwards or downwards."""
+
+
+class TextRegion(NamedTuple):
+    """Where to read."""
+
+    image: np.ndarray
+    """H×W×3 bytes."""
+    quad: np.ndarray
+
+    def turned(self, quarters: int) -> np.ndarray:
+        """The quadrilateral, starting this many corners on."""
+        return self.quad.take(range(quarters, quarters + 4), 0, mode="wrap")
+
+
+class _Attempt(NamedTuple):
+    line: Sequence[TextRegion]
+    quarters: int = 0
+    widening: float = 1
+
+
+@dataclass(frozen=True)
+class Reading:
+    """K characters, spaces among them."""
+
+    text: str
+    confidence: np.ndarray
+    quads: np.ndarray
+    """K×4×2, in the image."""
+    quarters: int
+    """The text's top left is this many corners on from the first of the place's."""
+    kinds: np.ndarray
+    """The log-probabilities of `UPRIGHT`, `TURNED` and `CLUTTER`."""
+    legibility: float
+    """How sure the reader is of its frames. It may be sure that a character is foreign."""
+
+    @property
+    def turned_odds(self) -> float:
+        return float(self.kinds[TURNED] - self.kinds[UPRIGHT])
+
+    @property
+    def text_odds(self) -> float:
+        return float(np.logaddexp(*self.kinds[[UPRIGHT, TURNED]]) - self.kinds[CLUTTER])
+
+
+ReadLines = Callable[[Sequence[Sequence[TextRegion]]], list[list[Reading]]]
+"""`read_lines`, with its reader, vocabulary and settings bound."""
+
+
+def read_lines(
+    reader: Reader,
+    lines: Sequence[Sequence[TextRegion]],
+    vocabulary: Vocabulary,
+    settings: Rereading,
+) -> list[list[Reading]]:
+    """A reading for each word of each line. The words of a line all turn together."""
+    best = _read(reader, [_Attempt(line) for line in lines], vocabulary)
+    unsure = [
+        (index, word)
+        for index, readings in enumerate(best)
+        for word, reading in enumerate(readings)
+        if reading.legibility < settings.legible
+    ]
+    turned = [
+        (index, quarters)
+        for index, (line, readings) in enumerate(zip(lines, best, strict=True))
+        for quarters in _other_ways(line, readings, settings.turn_doubt)
+    ]
+    attempts = [
+        _Attempt([lines[index][word]], widening=settings.widening) for index, word in unsure
+    ]
+    attempts += [_Attempt(lines[index], quarters) for index, quarters in turned]
+    again = iter(_read(reader, attempts, vocabulary))
+    for (index, word), (wider,) in zip(unsure, again, strict=False):
+        best[index][word] = max(best[index][word], wider, key=lambda reading: reading.legibility)
+    for (index, _), readings in zip(turned, again, strict=True):
+        best[index] = max(
+            best[index], readings, key=partial(_merit, lines[index], settings.level_prior)
+        )
+    return best
+
+
+def _other_ways(
+    line: Sequence[TextRegion], readings: Sequence[Reading], doubt: float
+) -> tuple[int, ...]:
+    length, height = sides(line[0].quad)
+    sideways = len(line) == 1 and length < 2 * height
+    turned = np.mean([reading.turned_odds for reading in readings])
+    if turned < doubt and _levelness(line[0].quad) > 0.5 and length > height / 2:
+        return ()
+    return (1, 2, 3) if sideways else (2,)
+
+
+def _levelness(quad: np.ndarray) -> float:
+    """1 for text that runs to the right, and −1 for text that is upside down."""
+    along = quad[1] - quad[0]
+    return float(along[0] / max(np.hypot(*along), 1e-6))
+
+
+def _merit(line: Sequence[TextRegion], level_prior: float, readings: Sequence[Reading]) -> float:
+    level = _levelness(line[0].turned(readings[0].quarters))
+    each = (3 * np.log(reading.legibility + 0.01) - reading.turned_odds for reading in readings)
+    return level_prior * level + sum(each)
+
+
+def _read(reader: Reader, jobs: Sequence[_Attempt], vocabulary: Vocabulary) -> list[list[Reading]]:
+    turns = [quarters for line, quarters, _ in jobs for _ in line]
+    crops = (
+        RectifiedCrop.cut(place.image, place.turned(quarters), widening)
+        for line, quarters, widening in jobs
+        for place in line
+    )
+    limit = _STRIP_COLUMNS.get(reader.letters.weight.device.type, 30_000)
+    readings: list[Reading] = []
+    for batch in batches(crops, lambda crop: crop.columns, limit):
+        readings += _readings(reader, batch, turns[len(readings) :][: len(batch)], vocabulary)
+    remaining = iter(readings)
+    return [[next(remaining) for _ in line] for line, *_ in jobs]
+
+
+def _readings(
+    reader: Reader, crops: Sequence[RectifiedCrop], turns: Sequence[int], vocabulary: Vocabulary
+) -> Iterator[Reading]:
+    found = reader(CropBatch.of(crops))
+    frames = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
+    table, kinds = (part.numpy() for part in to_device((frames, found.kinds.log_softmax(1)), HOST))
+    widths = [crop.pixels.shape[1] for crop in crops]
+    parts = np.split(table, np.cumsum(widths[:-1], dtype=int) // FRAME)
+    middles = frame_middles(max(widths) // FRAME)
+    for crop, width, part, kind, quarters in zip(crops, widths, parts, kinds, turns, strict=True):
+        boxes = (part[:, :4] + middles[: len(part)]).clip(0, (width, HEIGHT) * 2)
+        chances, written = part[:, 4:], 1 - part[:, 4 + BLANK]
+        spelling = vocabulary.spell(chances, boxes)
+        quads = warp(quads_of(spelling.boxes), cv2.invert(crop.matrix)[1])
+        sure = np.where(chances[:, FOREIGN] > 0.2, written, chances[:, BLANK + 1 :].max(1))
+        legibility = float(sure @ written / (0.1 + written.sum()))
+        yield Reading(spelling.text, spelling.confidence, quads, quarters, kind, legibility)

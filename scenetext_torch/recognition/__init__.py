@@ -1,1 +1,0 @@
-"""Letters and confidence for character candidates."""

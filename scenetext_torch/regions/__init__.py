@@ -1,1 +1,0 @@
-"""Proposing regions, and pooling over them."""

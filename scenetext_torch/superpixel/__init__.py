@@ -1,0 +1,1 @@
+"""Cho et al.'s extractor, `superpixel_crf`. Start at `extractor.py`."""

@@ -1,0 +1,1 @@
+"""Pan et al.'s detector, `swt_crf`. Start at `model.py`."""

@@ -1,0 +1,1 @@
+"""Data, targets, losses and calibration, for training `context_crf`."""

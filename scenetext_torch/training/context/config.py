@@ -1,0 +1,44 @@
+"""`model.training` of `context_crf`. Its file in `configs/model` has the values, with notes."""
+
+from dataclasses import dataclass
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from scenetext_torch.training.config import DetectorConfig, PhaseConfig, SceneConfig
+from scenetext_torch.training.reader.config import ReaderConfig
+
+
+@dataclass(frozen=True)
+class LossWeights:
+    strokes: NonNegativeFloat
+    kernel: NonNegativeFloat
+    centres: NonNegativeFloat
+    small: NonNegativeFloat
+    pose: NonNegativeFloat
+    letters: NonNegativeFloat
+    clutter: NonNegativeFloat
+    upside_down: NonNegativeFloat
+    word_links: NonNegativeFloat
+    line_links: NonNegativeFloat
+
+
+@dataclass(frozen=True)
+class FineTuningConfig:
+    anchor_weight: NonNegativeFloat
+    slowing: PositiveFloat
+    refitting: NonNegativeFloat
+
+
+@dataclass(frozen=True)
+class ContextConfig(DetectorConfig):
+    auxiliary_weight: NonNegativeFloat
+    loss_weights: LossWeights
+    turned_share: NonNegativeFloat
+    fixed_network_epochs: NonNegativeInt
+    steps_per_epoch: PositiveInt
+    network_learning_rate: PositiveFloat
+    crf_rate_factor: PositiveFloat
+    network: PhaseConfig
+    reader: ReaderConfig
+    fine_tuning: FineTuningConfig
+    scenes: SceneConfig

@@ -1,0 +1,153 @@
+"""What one step of training `context_crf` sees."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from scenetext_torch.context.model import ContextCrf, ContextSettings
+from scenetext_torch.data.augmentation import RENDERED, MixedCrops, turned
+from scenetext_torch.data.lines import by_words
+from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.data.truth import Sample, TrueWord, Truth, WordCrop, word_crops
+from scenetext_torch.detection.pool import PreparedImage
+from scenetext_torch.ops.geometry import shift
+from scenetext_torch.ops.transfers import PackedTensors
+from scenetext_torch.training.config import SceneConfig
+from scenetext_torch.training.context.config import ContextConfig
+from scenetext_torch.training.context.dense_targets import DenseTargets, dense_targets
+from scenetext_torch.training.datamodule import ImageDataModule
+from scenetext_torch.training.task_data import TaskDataModule
+
+_LARGEST_WORD_CROP = 30_000
+_LONGEST_SIDE = 768
+"""Of a photograph's main view in a step."""
+
+
+class DenseExample(NamedTuple):
+    image: Tensor
+    targets: DenseTargets
+
+
+@dataclass(frozen=True)
+class DenseExamples(Dataset[DenseExample]):
+    """For the network alone."""
+
+    crops: MixedCrops
+
+    def __getitem__(self, index: int) -> DenseExample:
+        crop = self.crops[index]
+        return DenseExample(crop.image, dense_targets(crop.truth, *crop.image.shape[1:]))
+
+
+@dataclass(frozen=True)
+class Step:
+    images: list[PreparedImage]
+    truths: list[Truth]
+    """Crops first, then whole photographs."""
+    dense: DenseTargets | None
+    """Of the crops."""
+    words: list[WordCrop]
+    rendered: tuple[int, ...] = ()
+    """Which of the crops are rendered."""
+    seed: int = 0
+    """For what the step itself draws, so that a resumed run draws the same."""
+
+
+@dataclass(frozen=True)
+class Steps(Dataset[Step]):
+    """Each step depends only on the crops' seed and its index."""
+
+    model: ContextCrf
+    source: MixedCrops
+    words: list[WordCrop]
+    crops: int
+    dense: bool
+
+    def __getitem__(self, index: int) -> Step:
+        rng = Rng(f"{self.source.seed} step {index}")
+        crops = [self.source[index * self.crops + k] for k in range(self.crops)]
+        images = [self.model.prepare(crop.image, scale=1) for crop in crops]
+        truths = [crop.truth for crop in crops]
+        dense = None
+        if self.dense:
+            parts = [dense_targets(crop.truth, *crop.image.shape[1:]) for crop in crops]
+            dense = DenseTargets(*map(torch.stack, zip(*parts, strict=True)))
+
+        # Only a whole photograph shows how the scales and the second look really meet.
+        shares, sets = zip(*self.source.real, strict=True)
+        samples = rng.choices(sets, shares)[0]
+        whole = by_words(samples[rng.randrange(len(samples))])
+        scale = self.model.settings.scales.main_scale(whole.image) * rng.log_uniform(0.6, 1.1)
+        whole = _window(rng, whole, round(_LONGEST_SIDE / scale))
+        if rng.bernoulli(0.2):
+            whole = turned(whole, rng.uniform(-1.6, 1.6))
+        words = rng.sample(self.words, min(1, len(self.words)))
+        images.append(self.model.prepare(whole.image, scale, tiled=False))
+        rendered = tuple(k for k, crop in enumerate(crops) if crop.name == RENDERED)
+        return Step(images, [*truths, whole.truth], dense, words, rendered, rng.getrandbits(32))
+
+
+def _window(rng: Rng, sample: Sample, side: int) -> Sample:
+    """At most `side` pixels each way, around one of the words."""
+    size, words = np.array(sample.image.shape[:0:-1]), sample.truth.words
+    if size.max() <= side:
+        return sample
+    centre = rng.choice(words).quad.mean(0) if words else size / 2
+    corner = centre - side / 2 + rng.noise(2) * side / 8
+    left, top = corner.clip(0, (size - side).clip(0)).astype(int).tolist()
+    truth = Truth(tuple(word.warped(shift(-left, -top)) for word in words))
+    return Sample(sample.name, sample.image[:, top : top + side, left : left + side], truth)
+
+
+def training_words(source: MixedCrops) -> list[WordCrop]:
+    """The crops of words that the superpixel CRF learns from, out of the sets that have masks."""
+    masked = (samples for _, samples in source.real if samples[0].truth.mask is not None)
+    crops = (crop for part in masked for k in range(len(part)) for crop in word_crops(part[k]))
+    return [crop for crop in crops if crop.mask.size <= _LARGEST_WORD_CROP]
+
+
+class ContextDataModule(TaskDataModule):
+    """Training batches are `Step`s, and validation batches list images with their words."""
+
+    def __init__(
+        self, images: ImageDataModule, settings: ContextSettings, config: ContextConfig
+    ) -> None:
+        super().__init__(images)
+        self.config = config
+        self.model = ContextCrf(settings)
+        """On the host, for the workers: `prepare` needs only its settings."""
+
+    @cached_property
+    def crops(self) -> MixedCrops:
+        return mixed_crops(self.images, self.config.scenes, "crf")
+
+    @cached_property
+    def words(self) -> list[WordCrop]:
+        return training_words(self.crops)
+
+    def train_dataloader(self) -> DataLoader[Step]:
+        config, workers = self.config, self.images.workers
+        steps = config.steps_per_epoch * self.world[1]
+        dense = self.epoch >= config.fixed_network_epochs
+        source = Steps(self.model, self.crops, self.words, config.batch_size, dense)
+        own = self.own_share(range(self.epoch * steps, (self.epoch + 1) * steps))
+        collate = PackedTensors.of if workers else None
+        return DataLoader(source, None, sampler=own, num_workers=workers, collate_fn=collate)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        """Every process validates on all images, so that all fit the same confidence."""
+        samples = self.images.dataset("validation")
+        return self.images.transformed(samples, partial(_with_words, self.model))
+
+
+def mixed_crops(images: ImageDataModule, scenes: SceneConfig, purpose: str) -> MixedCrops:
+    return MixedCrops(scenes.renderer(), f"{purpose} {images.seed}", 10**9, images.crop_sources())
+
+
+def _with_words(model: ContextCrf, sample: Sample) -> tuple[PreparedImage, tuple[TrueWord, ...]]:
+    return model.prepare(sample.image), sample.truth.words

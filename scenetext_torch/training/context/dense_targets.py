@@ -1,0 +1,145 @@
+"""What the context network should give for a labelled crop, and the loss against it."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional
+
+from scenetext_torch.context.backbone import SMALL_TEXT, TYPICAL_HEIGHT, DenseMaps
+from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord, Truth
+from scenetext_torch.ops.geometry import sides
+from scenetext_torch.ops.transfers import to_device
+
+_LEGIBLE = 5.0
+"""Below this height in pixels, only the mark of small text is asked for."""
+_VISIBLE = 2.2
+_NEAR_TEXT_WEIGHT = 3.0
+"""The gaps between words and characters are few pixels, and they decide the result."""
+
+
+class DenseTargets(NamedTuple):
+    """Laid out as `DenseMaps` is. A weight of 0 marks what the labels do not tell."""
+
+    strokes: Tensor
+    stroke_weights: Tensor
+    heatmaps: Tensor
+    heatmap_weights: Tensor
+    pose: Tensor
+    pose_weights: Tensor
+
+
+def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
+    strokes, stroke_weights = np.zeros((height, width), "f4"), np.ones((height, width), "f4")
+    heatmaps = np.zeros((3, height // 2, width // 2), "f4")
+    heatmap_weights = np.ones_like(heatmaps)
+    pose = np.zeros((3, height // 4, width // 4), "f4")
+    pose_weights = np.zeros_like(pose)
+
+    words = [
+        (word, *_measure(word.quad))
+        for word in truth.words
+        if (word.quad.max(0) > 0).all() and (word.quad.min(0) < (width, height)).all()
+    ]
+    for word, _, tall, _ in words:
+        if not word.ignored:
+            # Large words have many pixels, and must not drown the small ones.
+            weight = min(1.5, max(0.15, TYPICAL_HEIGHT / tall))
+            near = _inset(word.quad, -0.4 * tall, -0.2 * tall)
+            _fill(heatmap_weights[:2], near, 2, _NEAR_TEXT_WEIGHT * weight)
+            _fill(stroke_weights, near, 1, 2 * weight)
+    if truth.mask is not None:
+        strokes[truth.mask == TEXT] = 1
+        stroke_weights[truth.mask == IGNORED] = 0
+    for word, long, tall, angle in words:
+        around = _inset(word.quad, -0.1 * tall - 1, -0.1 * tall - 1)
+        unknown = word.ignored or tall < _LEGIBLE
+        if unknown or truth.mask is None or word.characters is None:
+            _fill(stroke_weights, around, 1, 0)
+        if unknown:
+            _fill(heatmap_weights[0], around, 2, 0)
+        if unknown or word.characters is None:
+            _fill(heatmap_weights[1], around, 2, 0)
+        if word.ignored or tall < _VISIBLE or SMALL_TEXT <= tall < 1.3 * SMALL_TEXT:
+            _fill(heatmap_weights[2], around, 2, 0)
+        elif tall < SMALL_TEXT:
+            _fill(heatmaps[2], around, 2, 1)
+        if unknown:
+            continue
+        _fill(heatmaps[0], _inset(word.quad, min(0.18 * tall, 0.25 * long), 0.25 * tall), 2, 1)
+        _mark_characters(heatmaps[1], word, tall)
+        values = [[np.cos(2 * angle)], [np.sin(2 * angle)], [np.log(tall / TYPICAL_HEIGHT)]]
+        _fill(pose, around, 4, values)
+        _fill(pose_weights, around, 4, min(1, TYPICAL_HEIGHT / tall))
+    planes = strokes[None], stroke_weights[None], heatmaps, heatmap_weights, pose, pose_weights
+    return DenseTargets(*map(torch.from_numpy, planes))
+
+
+def dense_losses(evidence: DenseMaps, targets: DenseTargets) -> dict[str, Tensor]:
+    targets = to_device(targets, evidence.pose.device)
+    direction, height = (evidence.pose - targets.pose).split([2, 1], 1)
+    # Most text is level, and an absolute error would pull the sine to its median of 0.
+    error = torch.cat([2 * direction.square(), height.abs()], 1)
+    kernel, centres, small = _mask_loss(
+        evidence.heatmaps, targets.heatmaps, targets.heatmap_weights
+    )
+    return {
+        "strokes": _mask_loss(evidence.strokes, targets.strokes, targets.stroke_weights)[0],
+        "kernel": kernel,
+        "centres": centres,
+        "small": small,
+        "pose": (error * targets.pose_weights).sum() / targets.pose_weights.sum().clamp(min=1),
+    }
+
+
+def _mask_loss(logits: Tensor, target: Tensor, weights: Tensor) -> Tensor:
+    """Cross-entropy plus Dice, for each channel."""
+    logits, over = logits.contiguous(), (0, 2, 3)
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, weights, reduction="none")
+    found = logits.sigmoid() * weights
+    total = found.sum(over) + (target * weights).sum(over)
+    return 3 * entropy.mean(over) + 1 - (2 * (found * target).sum(over) + 50) / (total + 50)
+
+
+def _measure(quad: np.ndarray) -> tuple[float, float, float]:
+    """A quadrilateral's length, its height across that, and its angle."""
+    along = (quad[1] - quad[0] + quad[2] - quad[3]) / 2
+    return *sides(quad), float(np.arctan2(along[1], along[0]))
+
+
+def _inset(quads: np.ndarray, ends: float | np.ndarray, edges: float | np.ndarray) -> np.ndarray:
+    """…×4×2 quadrilaterals, with their ends and their long sides moved inwards by some pixels."""
+    along, down = quads[..., [1, 0, 3, 2], :] - quads, quads[..., [3, 2, 1, 0], :] - quads
+    along, down = (v / np.linalg.norm(v, axis=-1, keepdims=True).clip(1e-3) for v in (along, down))
+    return quads + along * ends + down * edges
+
+
+def _mark_characters(plane: np.ndarray, word: TrueWord, tall: float) -> None:
+    if word.characters is None:
+        return
+    quads = word.characters
+    wide = np.linalg.norm(quads[:, 1] - quads[:, 0], axis=1)[:, None, None]
+    high = np.linalg.norm(quads[:, 3] - quads[:, 0], axis=1)[:, None, None]
+    # Even a thin letter keeps a centre that is wide enough to be found.
+    kept = np.maximum(wide * (0.45 if word.tight else 0.4), 0.14 * tall)
+    for quad in _inset(quads, (wide - kept) / 2, high * (0.22 if word.tight else 0.26)):
+        _fill(plane, quad, 2, 1)
+
+
+def _fill(plane: np.ndarray, quad: np.ndarray, stride: int, value: ArrayLike) -> None:
+    """Sets the cells of a strided map whose centres lie in a convex quadrilateral."""
+    quad = quad / stride - 0.5
+    x, y, width, height = cv2.boundingRect(quad.astype(np.float32))
+    top, bottom = max(y, 0), min(y + height, plane.shape[-2])
+    left, right = max(x, 0), min(x + width, plane.shape[-1])
+    if top >= bottom or left >= right:
+        return
+    rows, columns = np.arange(top, bottom)[:, None], np.arange(left, right)
+    start = quad[:, :, None, None]
+    side = start[[1, 2, 3, 0]] - start
+    cross = side[:, 0] * (rows - start[:, 1]) - side[:, 1] * (columns - start[:, 0])
+    inside = (cross >= 0).all(0) | (cross <= 0).all(0)
+    plane[..., top:bottom, left:right][..., inside] = value

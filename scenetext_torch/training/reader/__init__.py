@@ -1,0 +1,1 @@
+"""Data and losses, for training the reader."""

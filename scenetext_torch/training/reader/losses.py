@@ -1,0 +1,124 @@
+"""The reader's losses: CTC, kept to the frames where each character stands, and boxes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scenetext_torch.ops.geometry import boxes_of
+from scenetext_torch.reader.crops import CropBatch
+from scenetext_torch.reader.decoding import frame_middles
+from scenetext_torch.reader.network import (
+    BLANK,
+    BOX_UNIT,
+    CLUTTER,
+    FIRST_LETTER,
+    FOREIGN,
+    FRAME,
+    SPACE,
+    TURNED,
+    Reader,
+)
+from scenetext_torch.training.reader.data import ReaderSample
+
+_NEVER = -1e4
+
+
+class ReaderBatch(NamedTuple):
+    """N words of at most T frames, L characters and K classes, the first of which is the blank."""
+
+    strip: CropBatch
+    kinds: Tensor
+    frames: Tensor
+    """N×T: true for the frames that a word has."""
+    classes: Tensor
+    """N×K."""
+    spelling: Tensor
+    """N×L indices into a word's classes, and 0 after its end."""
+    allowed: Tensor
+    """N×T×K: where each class may be read."""
+    unpunctuated: Tensor
+    """N: the label leaves punctuation out."""
+    boxes: Tensor
+    """N×T×4 as in `ReaderOutput`, and NaN where no character is known to stand."""
+
+
+def reader_batch(draws: Sequence[Sequence[ReaderSample]], alphabet: str) -> ReaderBatch:
+    examples = [example for draw in draws for example in draw]
+    texts = [(example.word and example.word.text) or "" for example in examples]
+    counts = np.array([example.crop.pixels.shape[1] // FRAME for example in examples])
+    size, longest = len(examples), max(1, *map(len, texts))
+    codes = {character: FIRST_LETTER + k for k, character in enumerate(alphabet)} | {" ": SPACE}
+    classes, spelling = np.zeros((size, longest + 1), int), np.zeros((size, longest), int)
+    allowed = np.zeros((size, counts.max(), longest + 1), bool)
+    allowed[..., 0] = True
+    boxes = np.full((size, counts.max(), 4), np.nan, "f4")
+    middles = frame_middles(counts.max())
+    for row, (example, text) in enumerate(zip(examples, texts, strict=True)):
+        if not (word := example.word):
+            continue
+        own, order = np.unique([codes.get(c, FOREIGN) for c in text], return_inverse=True)
+        classes[row, 1 : len(own) + 1], spelling[row, : len(text)] = own, order + 1
+        if word.characters is None or len(word.characters) != len(text):
+            allowed[row, :, : len(own) + 1] = True
+            continue
+        places = boxes_of(word.characters)
+        away = np.abs(middles[:, :1] - (places[:, 0] + places[:, 2]) / 2)
+        reach = np.maximum(0.3 * (places[:, 2] - places[:, 0]), FRAME) + FRAME * (not word.tight)
+        allowed[row] |= (away <= reach + 1) @ np.eye(longest + 1, dtype=bool)[order + 1]
+        if word.tight:
+            nearest = away.argmin(1)
+            known = away.min(1) <= reach[nearest] + 1
+            boxes[row, known] = (places[nearest] - middles)[known] / BOX_UNIT
+    columns = (
+        np.array([example.kind for example in examples]),
+        np.arange(counts.max()) < counts[:, None],
+        classes,
+        spelling,
+        allowed,
+        np.array([bool(example.word and not example.word.punctuated) for example in examples]),
+        boxes,
+    )
+    strip = CropBatch.of([example.crop for example in examples])
+    return ReaderBatch(strip, *map(torch.from_numpy, columns))
+
+
+def reader_losses(reader: Reader, batch: ReaderBatch) -> dict[str, Tensor]:
+    found = reader(batch.strip)
+    word = batch.frames.nonzero()[:, 0]
+    letters = found.letters.float().log_softmax(1)
+    marks = [FIRST_LETTER + k for k, c in enumerate(reader.alphabet) if not c.isalnum()]
+    silent = letters[:, [BLANK, SPACE, *marks]].logsumexp(1)
+    blank = torch.where(batch.unpunctuated[word], silent, letters[:, BLANK])
+    own = torch.cat([blank[:, None], letters.gather(1, batch.classes[word, 1:])], 1)
+    scores = own.new_zeros(batch.allowed.shape).index_put((batch.frames,), own)
+    each = confined_ctc(scores, batch.allowed, batch.frames, batch.spelling)
+    # A crop that is the wrong way round has no spelling, and nothing is asked of its frames.
+    weights = (batch.kinds != TURNED) * torch.where(batch.kinds == CLUTTER, 0.3, 1)
+
+    true_boxes = batch.boxes[batch.frames]
+    known = true_boxes[:, 0].isfinite()
+    error = (found.boxes[known] - true_boxes[known]).abs().sum() / known.sum().clamp(min=1)
+    return {
+        "spelling": (each * weights).mean(),
+        "boxes": error,
+        "kind": functional.cross_entropy(found.kinds, batch.kinds),
+    }
+
+
+def confined_ctc(scores: Tensor, allowed: Tensor, frames: Tensor, spelling: Tensor) -> Tensor:
+    """Minus the log of the summed probability of the allowed paths that spell each word.
+
+    `scores` are N×T×K log-probabilities, which need not sum to 1. A word that has no such path
+    costs only the probability that its frames give to what is not allowed.
+    """
+    scores = scores.masked_fill(~allowed, _NEVER)
+    # torch's CTC has the right gradient only for scores that sum to 1.
+    total = scores.logsumexp(2)
+    normal = (scores - total[..., None]).transpose(0, 1)
+    lengths = frames.sum(1), (spelling > 0).sum(1)
+    paths = functional.ctc_loss(normal, spelling, *lengths, reduction="none", zero_infinity=True)
+    return paths * (paths < -_NEVER / 2) - (total * frames).sum(1)

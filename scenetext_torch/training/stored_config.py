@@ -1,0 +1,64 @@
+"""The config of the run that wrote a checkpoint, in today's form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from scenetext_torch.errors import InputError
+from scenetext_torch.settings import merged
+
+_TRAINING = "scenetext_torch.training"
+_TASKS = {
+    "swt_crf": "swt_task.SwtTask",
+    "superpixel_crf": "superpixel_task.SuperpixelTask",
+    "context_crf": "context_task.ContextTask",
+}
+_DATA_MODULES = {"rendered": "RenderedDataModule", "mixture": "MixtureDataModule"}
+_FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
+    "superpixel_crf": {"keep": "best"},
+    "swt_crf": {
+        "keep": "best",
+        "thresholds": {"recall_weight": 4, "link_odds": 0.4, "break_odds": 2},
+    },
+    "context_crf": {
+        "turned_share": 0.25,
+        "crf_rate_factor": 5,
+        "loss_weights": {"strokes": 1, "kernel": 1, "centres": 0.7, "small": 0.3, "pose": 0.7}
+        | {"letters": 1, "clutter": 0.5, "upside_down": 0.5, "word_links": 1, "line_links": 0.25},
+        "reader": {"loss_weights": {"spelling": 1, "boxes": 1, "kind": 2}},
+    },
+}
+
+
+def stored_config(path: object, contents: Mapping[str, Any]) -> dict[str, Any]:
+    config = contents.get("hyper_parameters", {}).get("config")
+    if config is None:
+        raise InputError(f"{path} holds no training state; start from it with init= instead")
+    return migrate_config(config)
+
+
+def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 named no classes. It stored any optimiser or callbacks, but never used them."""
+    model = config["model"]
+    if "_target_" in model or "data" not in config:
+        return config
+    name, data = model["name"], config["data"]
+    training = merged(_FORMAT_1_CONSTANTS[name], model["training"])
+    optimizer = {"_target_": "torch.optim.Adam", "lr": training["learning_rate"]}
+    scheduler: dict[str, Any] = {
+        "_target_": f"{_TRAINING}.optimization.linear_decay",
+        "total_steps": None,
+    }
+    if name == "context_crf":
+        optimizer |= {"_target_": f"{_TRAINING}.muon.Muon", "weight_decay": 0.03}
+        scheduler |= {"warmup_steps": 100, "decay_share": 0.7}
+        scheduler["_target_"] = f"{_TRAINING}.optimization.warmup_stable_decay"
+    module = _DATA_MODULES.get(data["name"], "DatasetDataModule")
+    if data["name"] == "rendered":
+        data = data | {"root": None}
+    kept = "trainer potentials seed init resume data_root run_dir".split()
+    return {key: config[key] for key in kept} | {
+        "model": model | {"_target_": f"{_TRAINING}.{_TASKS[name]}", "training": training},
+        "data": data | {"_target_": f"{_TRAINING}.datamodule.{module}"},
+        "optimizer": optimizer,
+        "scheduler": scheduler,
+    }

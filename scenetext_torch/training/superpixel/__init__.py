@@ -1,0 +1,1 @@
+"""Data, losses and AdaBoost, for training `superpixel_crf`."""

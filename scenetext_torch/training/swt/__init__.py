@@ -1,0 +1,1 @@
+"""Data, thresholds and the recogniser, for training `swt_crf`."""

@@ -1,0 +1,71 @@
+"""Commit 4fdbb15 wrote the files in `format_1/`: see the README there."""
+
+import json
+import lzma
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from scenetext_torch import load
+from scenetext_torch.inference.checkpoint import MODELS, build
+from scenetext_torch.inference.migrations import HEADER, migrate
+from scenetext_torch.training.context_task import ContextTask
+from scenetext_torch.training.superpixel_task import SuperpixelTask
+from scenetext_torch.training.swt_task import SwtTask
+
+KEPT = Path(__file__).parent / "format_1"
+TASKS = {"swt_crf": SwtTask, "superpixel_crf": SuperpixelTask, "context_crf": ContextTask}
+
+
+def unpack(name, folder):
+    (folder / name).mkdir()
+    (folder / name / "last.ckpt").write_bytes(
+        lzma.decompress((KEPT / f"{name}.ckpt.xz").read_bytes())
+    )
+    return folder / name / "last.ckpt"
+
+
+def test_a_checkpoint_of_format_1_gives_what_it_gave():
+    mask = load(KEPT / "superpixel_crf.pt").extract(KEPT / "crop.png")[0]
+    assert (mask == np.array(Image.open(KEPT / "mask.png"))).mean() > 0.999
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_shipped_models_keep_their_settings_and_tensors(name):
+    kept = json.loads((KEPT / "layouts.json").read_text("utf-8"))[name]
+    header = migrate({HEADER: {"format": 1, "model": name, "settings": kept["settings"]}})[HEADER]
+    state = build(name, header["settings"]).state_dict()
+    assert {key: list(tensor.shape) for key, tensor in state.items()} == kept["shapes"]
+
+
+@pytest.mark.parametrize("name", ["swt_crf", "context_crf"])
+def test_a_detector_gives_the_words_that_it_gave(name, tmp_path):
+    expected = json.loads((KEPT / "words.json").read_text("utf-8"))[name]
+    words = load(unpack(name, tmp_path)).predict(KEPT / "scene.jpg")[0].words
+    assert [word.text for word in words] == [word["text"] for word in expected] != []
+    for word, old in zip(words, expected, strict=True):
+        assert word.box == pytest.approx(old["box"], abs=1)
+        assert word.confidence == pytest.approx(old["confidence"], abs=5e-3)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_run_opens_as_a_task_and_resumes(name, tmp_path, run):
+    """The config in swt_crf's names `os.abort` as its optimiser, which that release ignored."""
+    path = unpack(name, tmp_path)
+    before = torch.load(path, weights_only=True)
+    assert before[HEADER]["format"] == 1
+    assert (
+        TASKS[name].load_from_checkpoint(path).model.named_weights() == load(path).named_weights()
+    )
+    weights = load(path).named_weights()
+
+    run("train", f"resume={path} trainer.max_epochs=3")
+    after = torch.load(path, weights_only=True)
+    assert after["global_step"] == 3 * before["global_step"]
+    steps = [
+        max(s["step"] for s in c["optimizer_states"][0]["state"].values()) for c in (before, after)
+    ]
+    assert steps[1] == 3 * steps[0] and load(path).named_weights() != weights

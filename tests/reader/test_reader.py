@@ -1,0 +1,101 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from scenetext_torch import InputError
+from scenetext_torch.reader.crops import CropBatch, RectifiedCrop
+from scenetext_torch.reader.decoding import Vocabulary, frame_middles
+from scenetext_torch.reader.network import FIRST_LETTER, FOREIGN, SPACE, Reader
+from scenetext_torch.training.reader.losses import confined_ctc
+
+ALPHABET = "015OSALEIlo."
+
+
+def frames(*characters):
+    """Each character is a dict of chances, on one frame between blank ones."""
+    chances = np.full((2 * len(characters) + 1, FIRST_LETTER + len(ALPHABET)), 1e-6)
+    chances[::2, 0] = 1
+    codes = {c: FIRST_LETTER + k for k, c in enumerate(ALPHABET)} | {" ": SPACE, "?": FOREIGN}
+    for index, character in enumerate(characters):
+        for letter, chance in (
+            character if isinstance(character, dict) else {character: 1}
+        ).items():
+            chances[2 * index + 1, codes[letter]] = chance
+    return chances, frame_middles(len(chances)) + np.array([-2, -9, 2, 9])
+
+
+@pytest.mark.parametrize(
+    ("characters", "options", "text"),
+    [
+        (" All  SO ", {}, "All SO"),
+        ([{"5": 0.7, "S": 0.3}, *"ALE."], {}, "5ALE."),
+        ([{"5": 0.7, "S": 0.3}, *"ALE. SO"], {"words": ["sale", "sole"]}, "SALE. SO"),
+        ("SOLE", {"words": ["sale"]}, "SOLE"),
+        ([{"5": 0.6, "S": 0.4}, {"0": 0.6, "O": 0.4}], {"words": ["so"]}, "50"),
+        ([{"S": 0.7, "5": 0.3}, {"O": 0.7, "0": 0.3}], {"characters": "015"}, "50"),
+    ],
+)
+def test_spelling(characters, options, text):
+    assert Vocabulary(ALPHABET, **options).spell(*frames(*characters)).text == text
+
+
+def test_a_foreign_character_stays_with_little_confidence():
+    spelling = Vocabulary(ALPHABET).spell(*frames("A", {"?": 0.9, "E": 0.1}))
+    assert spelling.text == "AE" and spelling.confidence == pytest.approx([1, 0.1], abs=1e-3)
+    assert spelling.boxes[:, 0].tolist() == [1, 5]
+
+
+@pytest.mark.parametrize(
+    "options", [{"characters": "z"}, {"characters": ""}, {"words": "SO"}, {"words": ["zz"]}]
+)
+def test_a_vocabulary_that_allows_nothing_is_refused(options):
+    with pytest.raises(InputError):
+        Vocabulary(ALPHABET, **options)
+
+
+@pytest.mark.parametrize("spelling", [[1, 2], [1, 1], [2, 0]])
+def test_confined_ctc_sums_the_allowed_paths(spelling):
+    scores = (torch.randn(1, 5, 4).double().log_softmax(2)[..., :3]).requires_grad_()
+    allowed = torch.ones(1, 5, 3, dtype=torch.bool)
+    allowed[0, 3:, 1] = allowed[0, 0, 2] = False
+    paths = [
+        scores[0, range(5), path].sum()
+        for path in itertools.product(range(3), repeat=5)
+        if allowed[0, range(5), path].all()
+        and [k for k, _ in itertools.groupby(path) if k] == [k for k in spelling if k]
+    ]
+    expected = -torch.stack(paths).logsumexp(0)
+    loss = confined_ctc(scores, allowed, allowed[..., 0], torch.tensor([spelling]))[0]
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(v, scores) for v in (loss, expected)))
+
+
+def test_no_word_of_a_strip_sees_another(context):
+    noise = np.random.default_rng(0)
+    words = [
+        RectifiedCrop(noise.integers(0, 255, (32, w, 3), np.uint8), np.eye(3)) for w in (12, 80, 44)
+    ]
+    together = context.reader(CropBatch.of(words))
+    alone = [context.reader(CropBatch.of([word])) for word in words]
+    for name in ("letters", "boxes", "kinds"):
+        parts = torch.cat([getattr(found, name) for found in alone])
+        torch.testing.assert_close(getattr(together, name), parts, atol=1e-3, rtol=1e-3)
+
+
+def test_an_adopted_alphabet_keeps_each_known_letter(context):
+    reader = Reader("жb7").eval()
+    reader.adopt(context.reader)
+    strip = CropBatch.of(
+        [RectifiedCrop(np.random.default_rng(0).integers(0, 255, (32, 40, 3), np.uint8), np.eye(3))]
+    )
+    known = [FIRST_LETTER + context.settings.alphabet.index(c) for c in "b7"]
+    torch.testing.assert_close(
+        reader(strip).letters[:, -2:], context.reader(strip).letters[:, known]
+    )
+
+
+def test_a_word_list_matches_a_final_sigma():
+    greek = Vocabulary(ALPHABET.replace("S", "Σ"), words=["AΣ"])
+    assert greek.spell(*frames("A", {"E": 0.8, "S": 0.2})).text == "AΣ"
