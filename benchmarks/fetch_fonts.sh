@@ -15,14 +15,25 @@ fonts=(
   prociono quattrocento quicksand roadgeek roboto-slab roboto-unhinted routed-gothic sil-andika
   sil-charis sora texgyre tiresias tuffy urw-base35 vollkorn yanone-kaffeesatz wqy-microhei
   nanum lohit-deva lohit-beng-bengali lohit-taml tlwg-garuda-ttf kacst-one font-awesome
-  material-design-icons-iconfont
+  material-design-icons-iconfont aenigma
 )
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-apt-get download wamerican wbulgarian "${fonts[@]/#/fonts-}"
+apt-get download wamerican wbulgarian texlive-fonts-extra "${fonts[@]/#/fonts-}"
 mkdir -p "$root/fonts"
 for package in fonts-*.deb; do dpkg -x "$package" "$root/fonts/${package%%_*}"; done
+dpkg -x texlive-fonts-extra_*.deb tex
+for kind in opentype truetype; do
+  mkdir -p "$root/fonts/texlive"
+  cp -r "tex/usr/share/texlive/texmf-dist/fonts/$kind" "$root/fonts/texlive"
+done
+# No model is trained on these, so that benchmarks can draw text in fonts that are new to it.
+mkdir -p "$root/held_out_fonts"
+for family in adobe/sourceserifpro public/fira impallari/librefranklin impallari/librebaskerville; do
+  mv "$root"/fonts/texlive/*/"$family" "$root/held_out_fonts"
+done
+find "$root/fonts" -xtype l -delete
 for package in w*.deb; do dpkg -x "$package" words; done
 cp words/usr/share/dict/american-english "$root/words.txt"
 cp words/usr/share/dict/bulgarian "$root/bulgarian.txt"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from rapidocr import RapidOCR
+from rapidocr.utils.process_img import get_rotate_crop_image
 
 TUNED = {"Global.max_side_len": 640, "Det.limit_type": "max", "Global.use_cls": False}
 """Long side 640 and no angle classifier, which suits ICDAR 2003 best."""
@@ -34,6 +35,13 @@ class Peer:
         return [
             PeerWord(np.array(quad, float), text) for text, _, quad in words if quad is not None
         ]
+
+    def read(self, image: np.ndarray, quad: np.ndarray) -> str:
+        """Its reader alone, on the crop that it would cut from BGR bytes itself."""
+        crop = get_rotate_crop_image(image, quad.astype("f4"))
+        return "".join(
+            self._engine(crop, use_det=False, use_cls=False, return_word_box=False).txts or ()
+        )
 
 
 def bgr(image: Any) -> np.ndarray:

@@ -18,4 +18,5 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     home = "inference.checkpoint" if name == "load" else "results"
+    import_module(f"{__name__}.ops")  # Before anything else can import OpenCV.
     return getattr(import_module(f"{__name__}.{home}"), name)

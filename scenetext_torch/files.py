@@ -1,31 +1,43 @@
 """Lists files, and writes them whole or not at all."""
 
+import hashlib
+import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from scenetext_torch.errors import InputError
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only once it is complete."""
+def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """The file takes the place of `path` only once it is complete, and if `durable` on the disk.
+
+    It takes bytes, because Pillow does not notice a short write to a file that it is given.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[:40]}.{os.getpid()}.part")
     try:
         with partial.open("wb") as file:
-            yield file
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text_bytes(text))
+
+
+def text_bytes(text: str) -> bytes:
     """UTF-8 that ends with one newline, unless it is empty."""
-    with replacing(path) as file:
-        file.write((text.rstrip("\n") + "\n" * bool(text)).encode(errors="backslashreplace"))
+    return (text.rstrip("\n") + "\n" * bool(text)).encode(errors="backslashreplace")
+
+
+def digest_of(source: Path | bytes) -> str:
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 def visible_files(folder: Path) -> list[Path]:

@@ -1,10 +1,15 @@
+import io
+
+import cv2
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
 from scenetext_torch import InputError
-from scenetext_torch.images import find_images, read_image
+from scenetext_torch.images import find_images, image_size, read_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 9, 3), dtype=np.uint8)
 
@@ -98,3 +103,72 @@ def test_folders_give_their_visible_images(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_images(tmp_path) == [tmp_path / "b.JPG", tmp_path / "sub/a.png"]
+
+
+PHOTO = np.random.default_rng(1).integers(0, 256, (40, 60, 3), dtype=np.uint8)
+TEN_BITS = PHOTO.astype(np.uint16) * 4
+
+
+def test_bytes_and_open_files(context, sign, tmp_path):
+    sign()[0].save(tmp_path / "a.png")
+    data = (tmp_path / "a.png").read_bytes()
+    with (tmp_path / "a.png").open("rb") as file:
+        texts = [context.predict(own)[0].text for own in (data, file, [io.BytesIO(data)])]
+        assert texts == ["FRESH BREAD\nDAKAR"] * 3 and not file.closed
+    with (tmp_path / "a.png").open() as file, pytest.raises(InputError, match="binary"):
+        context.predict(file)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "options"),
+    [
+        (PHOTO.astype("f4") / 255, {}),
+        (PHOTO.transpose(2, 0, 1).astype("f4") / 255, {"planarconfig": "separate"}),
+        (TEN_BITS, {"compression": "lzw"}),
+        (TEN_BITS, {"byteorder": ">"}),
+        (np.rot90(TEN_BITS), {"extratags": [(274, "H", 1, 6)]}),
+        (np.rot90(PHOTO), {"extratags": [(274, "H", 1, 6)]}),
+        (PHOTO, {}),
+    ],
+)
+def test_tiffs_of_any_depth_with_a_thumbnail(tmp_path, pixels, options):
+    options = dict(options)
+    with tifffile.TiffWriter(tmp_path / "a.tif", byteorder=options.pop("byteorder", None)) as tiff:
+        tiff.write(pixels, photometric="rgb", **options)
+        tiff.write(PHOTO[::4, ::4], photometric="rgb", subfiletype=1)
+    assert (array(tmp_path / "a.tif") == PHOTO).all() and image_size(tmp_path / "a.tif") == (60, 40)
+
+
+def test_ten_bits_in_colour_or_with_a_saturated_pixel(tmp_path):
+    hot, expected = TEN_BITS.copy(), PHOTO.copy()
+    hot[3, 3], expected[3, 3] = 65535, 255
+    cv2.imwrite(tmp_path / "a.png", hot[..., ::-1])
+    opaque = np.dstack([hot, np.full((40, 60), 65535, np.uint16)])
+    for source in (tmp_path / "a.png", hot, hot.astype(">u2"), opaque):
+        assert (array(source) == expected).all()
+
+
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+def test_white_is_zero(tmp_path, depth):
+    stored = (255 - PHOTO[..., 0]).astype(depth) * (np.iinfo(depth).max // 255)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite")
+    assert (array(tmp_path / "a.tif") == PHOTO[..., :1]).all()
+
+
+def test_heic_and_avif_under_any_name(tmp_path):
+    image = Image.new("RGB", (64, 32), (200, 40, 90))
+    pillow_heif.from_pillow(image).save(tmp_path / "heic.jpg")
+    image.save(tmp_path / "avif.jpg", "AVIF")
+    for name in ("heic.jpg", "avif.jpg"):
+        assert np.abs(array(tmp_path / name) - np.array(image, int)).max() < 9
+
+
+def test_pillows_default_limit_gives_way_to_ours_but_the_hosts_own_holds(tmp_path, monkeypatch):
+    Image.new("1", (15_000, 13_000)).save(tmp_path / "large.png")
+    default = Image.MAX_IMAGE_PIXELS
+    assert (
+        image_size(tmp_path / "large.png") == (15_000, 13_000) and default == Image.MAX_IMAGE_PIXELS
+    )
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    with pytest.raises(InputError, match="this program has set"):
+        read_image(tmp_path / "large.png")

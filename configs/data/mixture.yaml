@@ -8,12 +8,21 @@ shares:  # of the training crops; the rest are rendered
   au_mstr: 0.07
   icdar2015: 0.05
   born_digital: 0.04
-word_shares:  # of the reader's draws
-  iiit5k: 0.1
-  icdar2003: 0.022
-  icdar2013: 0.01
-  icdar2015: 0.008
+word_shares:  # of the reader's samples
+  iiit5k: 0.03
+  icdar2015_crops: 0.025
+  icdar2015: 0.012
+  icdar2003: 0.008
+  icdar2013: 0.003
   born_digital: 0.01
+  sroie: 0.03
 validate_on: [icdar2003, au_mstr, icdar2015, born_digital]
+read_on: [icdar2003, svt, icdar2015, icdar2015_crops, born_digital, sroie, iiit5k]  # the reader's
+folders:  # where they differ from a set's name; those after the first may be absent
+  icdar2015: [icdar2015, more/icdar2015]
+  born_digital: [born_digital, more/born_digital]
+  icdar2015_crops: [crops/icdar2015]
+  svt: [crops/svt]
+  sroie: [receipts]
 batch_size: 4
 workers: 0

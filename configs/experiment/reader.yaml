@@ -18,7 +18,9 @@ model:
     epochs: 0
     reader:
       steps: 1200
-      learning_rate: 0.003
+      learning_rate: 0.002
+      averaged_steps: 50
+      language_samples: 2000
     scenes:
       fonts: ${fonts}
       words: ${words}

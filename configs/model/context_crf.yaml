@@ -41,22 +41,28 @@ training:
     steps: 0  # 0 takes the shipped network and recogniser
     batch_size: 8
     learning_rate: 0.004
+    averaged_steps: 1  # the result is the moving average of about this many steps
   reader:  # it learns alone too
     steps: 0  # 0 takes the shipped reader
-    batch_size: 20  # draws of about three words each
-    learning_rate: 0.004
+    batch_size: 64  # about this many words and lines
+    learning_rate: 0.003
+    averaged_steps: 500
+    from_scratch: false  # true starts from random weights, even with init
+    compile: false  # torch.compile saves a third of the time, and needs a C++ compiler
     loss_weights: {spelling: 1, boxes: 1, kind: 2}
-    style:
-      height: 128
-      width: 320
-      smallest: 13
-      largest: 56
-      blur: 0.065
-      blocks: 2
-      squeezed: 0.12
-      stacked: 0.05
-      other_scripts: 0.04
-      cropped: true
+    turned_share: 0.05
+    rendered:  # the odds of each kind of line
+      sign: 58
+      prose: 18
+      receipt: 7
+      code: 8
+      display: 2
+      foreign: 4
+      clutter: 3
+    language_samples: 0  # rendered lines to refit the language model and confidences on; 0 keeps them
+    languages:  # their odds; the words are wordfreq's, and `sh` has Croatian
+      {en: 68, de: 3, fr: 3, es: 2.5, it: 2, pt: 2, nl: 1, pl: 2.5, cs: 2, sk: 1.5, sl: 0.5, sh: 1,
+       hu: 1.5, ro: 1.5, sv: 1, da: 1, fi: 1, lt: 1.5, lv: 1.5, tr: 2}
   fine_tuning:  # with init, on any data but the mixture
     anchor_weight: 5  # holds the network's maps of rendered crops to what they were
     slowing: 0.25  # times learning_rate

@@ -1,14 +1,13 @@
 """The command's flags and exit status. Importing this does not import torch."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import cast
 
+from scenetext_torch.cli.streams import configure_streams
 from scenetext_torch.errors import InputError
 
 _EXAMPLES = """examples:
@@ -27,9 +26,8 @@ exit status: 0 if every image was read, 1 if some were not, 2 for a wrong call""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    configure_streams()
     options = _parser().parse_args(arguments)
-    # Even under `python -u` a text goes out with its newline, before a reader can leave.
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace", write_through=False)
     command = import_module(f"scenetext_torch.cli.{options.command}")
     try:
         complete = command.run(options)

@@ -3,7 +3,8 @@
 from scenetext_torch.cli.programs import HydraJob
 from scenetext_torch.cli.run_config import EvaluateConfig, parse_config
 from scenetext_torch.errors import InputError
-from scenetext_torch.evaluation.report import write_report
+from scenetext_torch.evaluation.folder import earlier_files, write_files
+from scenetext_torch.evaluation.report import report_files
 from scenetext_torch.evaluation.runner import evaluate
 from scenetext_torch.inference.checkpoint import load
 from scenetext_torch.results.tables import metrics_table
@@ -17,11 +18,12 @@ def run(job: HydraJob) -> float:
     trainer = Trainers(config.trainer, callbacks=config.callbacks, folder=folder).for_scoring()
     if any(folder.glob("*.ckpt")):
         raise InputError(f"{folder} holds a training run's metrics.json; choose another run_dir")
+    earlier_files(folder)
     model = load(config.checkpoint, potentials=config.added_potentials())
     evaluated = evaluate(model, images, config.split, trainer, pictures=True, read=config.read)
     if trainer.is_global_zero:
         title = f"{config.checkpoint} on {images.name}, {config.split}"
-        write_report(evaluated, title, folder, quads=images.protocols[0] == "iou")
+        write_files(folder, report_files(evaluated, title, quads=images.protocols[0] == "iou"))
         count = len(evaluated.results)
         print(f"\n{metrics_table(evaluated.metrics)}")
         print(f"\nScored {count} images, {count / evaluated.seconds:.1f} images per second.")

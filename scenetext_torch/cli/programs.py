@@ -1,13 +1,12 @@
 """The two Hydra programs. They import torch only once the overrides have been accepted."""
 
-import io
 import logging
 import re
 import sys
 import warnings
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -15,6 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from scenetext_torch.cli.streams import configure_streams
 from scenetext_torch.errors import InputError
 
 _INSTALLED_CONFIGS = "pkg://scenetext_torch.configs"
@@ -44,12 +44,12 @@ def _launch(configs: str, name: str) -> None:
     def main(config: DictConfig) -> float:
         """A sweeper gets the F that this returns."""
         _quieten_lightning()
-        cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
         try:
             return import_module(f"scenetext_torch.cli.{name}").run(_job(config))
         except (InputError, OmegaConfBaseException, OSError) as error:
             sys.exit(f"{name}: {error}")
 
+    configure_streams()
     hydra.main(configs, name, version_base="1.3")(main)()
 
 

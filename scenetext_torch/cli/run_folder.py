@@ -23,6 +23,9 @@ def check_folder(config: TrainConfig) -> None:
             f"resume={earlier[0]}"
         )
     foreign = [path for name in ("weights.pt", "metrics.json") if (path := folder / name).exists()]
+    foreign += sorted(folder.glob("pictures/held_back_*.png"))
+    if config.resume and (folder / "config.yaml").exists():
+        foreign.append(folder / "config.yaml")
     if foreign:
         raise InputError(f"the run would overwrite {foreign[0]}; choose another run_dir")
 

@@ -1,21 +1,21 @@
 """What the commands that run a model share."""
 
+import errno
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
-import numpy as np
 import torch
 from PIL import Image
 from tqdm import tqdm
 
 from scenetext_torch.errors import InputError
-from scenetext_torch.files import replacing
 from scenetext_torch.inference.checkpoint import DEFAULT_MODEL, load
+from scenetext_torch.results.journal import Journal
 
 Item = TypeVar("Item")
 
@@ -47,6 +47,15 @@ def say(text: str, file: TextIO) -> None:
         print(text, file=file, flush=True)
 
 
-def write_mask(mask: np.ndarray, path: Path) -> None:
-    with replacing(path) as file:
-        Image.fromarray(mask.view(np.uint8) * np.uint8(255)).save(file, "PNG", compress_level=1)
+def store(journal: Journal, files: Mapping[Path, bytes], image: Path, source: str) -> str | None:
+    """Writes an image's results. Gives the error, if one concerns this image alone."""
+    try:
+        if aside := journal.store(files, image, source):
+            report(f"{image} has changed, so its earlier results are now in {aside}")
+    except InputError as error:
+        return str(error)
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        return f"the name {image} is too long for its results' names"
+    return None

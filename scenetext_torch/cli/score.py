@@ -7,7 +7,8 @@ import zipfile
 from argparse import Namespace
 from pathlib import Path
 
-from scenetext_torch.data.label_files import Labelled, as_lines, find_labels, pair, require
+from scenetext_torch.data.label_files import as_lines, find_labels, pair, require
+from scenetext_torch.data.labels import Labelled
 from scenetext_torch.errors import InputError
 from scenetext_torch.metrics.matching import WORD_PROTOCOLS, MatchCounts, count_matches
 from scenetext_torch.results.tables import metrics_table
@@ -23,6 +24,7 @@ def run(options: Namespace) -> bool:
         truth = list(map(as_lines, truth))
     paired, left_over = pair(found, ((image.name, k) for k, image in enumerate(truth)))
     require("results have no truth", left_over)
+    paired = {k: own.fitted(truth[k].size) for k, own in paired.items()}
     missing = [image.name for k, image in enumerate(truth) if k not in paired]
     if missing:
         print(
@@ -44,16 +46,14 @@ def run(options: Namespace) -> bool:
 
 
 def _read(path: Path, prefixes: tuple[str, ...]) -> list[Labelled]:
-    if path.suffix.lower() == ".zip":
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                with zipfile.ZipFile(path) as archive:
-                    archive.extractall(folder)
-            except zipfile.BadZipFile as error:
-                raise InputError(f"cannot read {path}: {error}") from error
-            labels = find_labels(Path(folder), prefixes)
-    else:
-        labels = find_labels(path, prefixes)
-    if not labels:
-        raise InputError(f"{path} has no labels in a known format, such as {prefixes[0]}NAME.txt")
-    return labels
+    if path.suffix.lower() != ".zip":
+        return find_labels(path, prefixes)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                archive.extractall(folder)
+            return find_labels(Path(folder), prefixes)
+        except (zipfile.BadZipFile, InputError) as error:
+            raise InputError(
+                f"cannot read {path}: {str(error).replace(folder, str(path))}"
+            ) from error

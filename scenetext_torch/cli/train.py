@@ -19,11 +19,13 @@ from scenetext_torch.cli.run_config import TrainConfig, parse_config
 from scenetext_torch.cli.run_folder import check_folder, record_config
 from scenetext_torch.errors import InputError
 from scenetext_torch.evaluation.runner import evaluate
-from scenetext_torch.files import replacing, write_text
+from scenetext_torch.files import write_bytes, write_text
 from scenetext_torch.inference.checkpoint import locate, read, restore, save
 from scenetext_torch.inference.migrations import HEADER
-from scenetext_torch.reader.network import WESTERN
+from scenetext_torch.reader.alphabet import EUROPEAN
+from scenetext_torch.results.drawing import picture_bytes
 from scenetext_torch.results.tables import Metrics, table
+from scenetext_torch.settings import merged
 from scenetext_torch.training.callbacks import sample_pictures
 from scenetext_torch.training.context_task import ContextTask
 from scenetext_torch.training.datamodule import ImageDataModule, RenderedDataModule
@@ -96,7 +98,13 @@ def make_task(config: TrainConfig) -> tuple[Task, ImageDataModule]:
         other = restore(contents, start, {k: v for k, v in potentials.items() if k in needed})
     node = dict(config.model)
     if "added_characters" in node:
-        node["settings"] = _with_alphabet(node["settings"], node.pop("added_characters"), other)
+        node["settings"] = _with_alphabet(
+            node["settings"],
+            node.pop("added_characters"),
+            None if node["training"]["reader"]["from_scratch"] else other,
+        )
+    if other is not None:
+        node["settings"] = merged(other.plain_settings(), node["settings"])
     lengths = dict.fromkeys(SCHEDULE_LENGTHS)
     optimization = Optimization(
         factory(config.optimizer, "optimizer"), factory(config.scheduler, "scheduler", **lengths)
@@ -121,7 +129,7 @@ def make_task(config: TrainConfig) -> tuple[Task, ImageDataModule]:
 
 
 def _with_alphabet(settings: dict[str, Any], added: object, start: Any) -> dict[str, Any]:
-    known = settings.get("alphabet") or (start.settings.alphabet if start else WESTERN)
+    known = settings.get("alphabet") or (start.settings.alphabet if start else EUROPEAN)
     if not isinstance(known, str):
         raise InputError(f"the alphabet must be text, not {known!r}; put it in quotes")
     letters = unicodedata.normalize("NFC", f"{known}{added or ''}")
@@ -167,6 +175,5 @@ def _write_results(task: Task, images: ImageDataModule, metrics: Metrics, folder
     save(task.model, folder / "weights.pt")
     write_text(folder / "metrics.json", json.dumps(metrics, indent=2))
     for name, picture in sample_pictures(task, images).items():
-        with replacing(folder / "pictures" / f"{name}.png") as file:
-            picture.save(file, "PNG", compress_level=1)
+        write_bytes(folder / "pictures" / f"{name}.png", picture_bytes(picture, "PNG"))
     print(f"\nWrote the weights, metrics.json and pictures to {folder}")

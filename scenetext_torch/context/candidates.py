@@ -122,7 +122,12 @@ class Poses(TensorTable):
         size = torch.where(centre_only, (size + 1) / _CENTRE_SHARE, size)
         height = TYPICAL_HEIGHT * log_height.clamp(-3, 3).exp()
         return cls(
-            centre + centre_only / 2, size, direction, height, cos.hypot(sin).clamp(max=1), kind
+            centre.add(centre_only, alpha=0.5),
+            size,
+            direction,
+            height,
+            cos.hypot(sin).clamp(max=1),
+            kind,
         )
 
 

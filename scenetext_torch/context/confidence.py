@@ -1,5 +1,6 @@
 """The chance that a word is right."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from scenetext_torch.context.linking import LinkedCharacters
 from scenetext_torch.detection.words import WordHypothesis
+from scenetext_torch.reader.confidence import TEXT_CUES, logistic, text_cues
 
 CUES, READING_CUES = 6, 4
 HOPELESS = 0.03
@@ -29,8 +31,7 @@ class WordConfidence(nn.Module):
 
     def forward(self, cues: np.ndarray) -> np.ndarray:
         """From W×cues."""
-        weights = self.weights.double().cpu().numpy()
-        return 0.5 + 0.5 * np.tanh((cues @ weights[:-1] + weights[-1]) / 2)
+        return logistic(cues, self.weights)
 
 
 def word_cues(
@@ -53,3 +54,14 @@ def word_cues(
             excess = abs(np.log((len(hypothesis.letters) + 1) / (count + 1)))
             rows[-1] += [min(reading.text_odds, 8), 4 * reading.legibility, wordlike, 2 * excess]
     return np.array(rows, float).reshape(-1, CUES + read * READING_CUES)
+
+
+def detected_text_cues(words: Sequence[WordHypothesis]) -> np.ndarray:
+    """W×cues of words that have been read, and have their confidence."""
+    rows = []
+    for word in words:
+        assert word.reading and word.letter_posterior is not None
+        odds = math.log((word.confidence + 1e-3) / (1 - word.confidence + 1e-3))
+        own = "".join(word.letters), word.letter_confidence, word.letter_posterior
+        rows.append(text_cues(*own, word.reading, odds))
+    return np.array(rows, float).reshape(-1, TEXT_CUES)

@@ -18,6 +18,7 @@ from scenetext_torch.context.confidence import (
     HOPELESS,
     READING_CUES,
     WordConfidence,
+    detected_text_cues,
     word_cues,
 )
 from scenetext_torch.context.linking import LinkedCharacters, LinkedCrfOutput, link
@@ -38,8 +39,11 @@ from scenetext_torch.inference.model import Output, check_batch
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.layers import native_bfloat16
 from scenetext_torch.ops.resampling import resize, to_host_bytes, to_unit
+from scenetext_torch.reader.alphabet import EUROPEAN
+from scenetext_torch.reader.confidence import DETECTED, GIVEN, TextConfidence, given_text_cues
 from scenetext_torch.reader.decoding import Vocabulary
-from scenetext_torch.reader.network import WESTERN, Reader
+from scenetext_torch.reader.language import LanguageModel
+from scenetext_torch.reader.network import Reader, ReaderSettings
 from scenetext_torch.reader.reading import Reading, Rereading, TextRegion, read_lines
 from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
 from scenetext_torch.superpixel.potentials import SuperpixelPotentials
@@ -56,8 +60,9 @@ _CROP_BORDER = 8
 
 @dataclass(frozen=True)
 class ContextSettings:
-    alphabet: str = WESTERN
+    alphabet: str = EUROPEAN
     """The reader's."""
+    reader: ReaderSettings = field(default_factory=ReaderSettings)
     scales: Pyramid = field(default_factory=Pyramid)
     proposals: ProposalSettings = field(default_factory=ProposalSettings)
     nms_iou: float = 0.6
@@ -95,7 +100,9 @@ class ContextCrf(Detector, Extractor):
         self.extraction = extraction = settings.extraction
         self.network = ContextNetwork()
         self.recogniser = PatchRecogniser()
-        self.reader = Reader(settings.alphabet)
+        self.reader = Reader(settings.alphabet, settings.reader)
+        self.language = LanguageModel()
+        self.text_confidence = TextConfidence()
         self.potentials = CharacterPotentials(settings.colour_tolerance, _INITIAL_WEIGHTS)
         self.terms = LearnedTerms(self.network.channels + SHAPE_FEATURES)
         self.superpixel_potentials = SuperpixelPotentials(extraction.unary, extraction.pairwise)
@@ -199,7 +206,11 @@ class ContextCrf(Detector, Extractor):
             words = self.read_words(linked, words, batch, options)
         chances = confidence(word_cues(linked, words, read=options.read)).tolist()
         scored = zip(words, chances, strict=True)
-        return [replace(word, confidence=chance) for word, chance in scored if chance >= least]
+        words = [replace(word, confidence=chance) for word, chance in scored if chance >= least]
+        if not options.read:
+            return words
+        chances = self.text_confidence(detected_text_cues(words), DETECTED).tolist()
+        return [replace(w, text_confidence=c) for w, c in zip(words, chances, strict=True)]
 
     def group(self, crf: LinkedCrfOutput) -> tuple[LinkedCharacters, list[WordHypothesis]]:
         """The detected characters, and all their words, unread."""
@@ -225,15 +236,24 @@ class ContextCrf(Detector, Extractor):
     def read(
         self, lines: Sequence[Sequence[TextRegion]], options: DetectOptions
     ) -> list[list[Reading]]:
-        return read_lines(
-            self.reader,
-            lines,
-            options.vocabulary or _open_vocabulary(self.settings.alphabet),
-            self.settings.rereading,
+        settings = self.settings
+        vocabulary = options.vocabulary or _open_vocabulary(
+            settings.alphabet, unknown=settings.reader.writes_unknown
         )
+        spell = partial(vocabulary.spell, prior=self.language.prior() if lines else None)
+        return read_lines(self.reader, lines, spell, settings.rereading)
+
+    def read_given(
+        self, regions: Sequence[TextRegion], options: DetectOptions
+    ) -> list[tuple[Reading, float]]:
+        readings = [reading for (reading,) in self.read([[region] for region in regions], options)]
+        chances = self.text_confidence(given_text_cues(readings), GIVEN).tolist()
+        return list(zip(readings, chances, strict=True))
 
     def vocabulary(self, characters: str | None, words: Iterable[str] | None) -> Vocabulary:
-        return Vocabulary(self.settings.alphabet, characters, words)
+        return Vocabulary(
+            self.settings.alphabet, characters, words, unknown=self.settings.reader.writes_unknown
+        )
 
     def confidence(self, *, read: bool) -> WordConfidence:
         return self.after_reading if read else self.unread

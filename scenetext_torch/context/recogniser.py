@@ -39,7 +39,7 @@ def candidate_patches(
     own = strokes * mask_patches(stroke_mask, regions, frames, PATCH_SIZE)[:, None]
     shade = shade - shade.mean((2, 3), keepdim=True)
     spread = (shade.square().mean((2, 3), keepdim=True) + 1e-4).sqrt()
-    polarity = torch.where((shade * own).sum((2, 3), keepdim=True) < 0, -0.5, 0.5)
+    polarity = torch.where((shade * own).sum((2, 3), keepdim=True) < 0, -0.5, 0.5).to(shade)
     return torch.cat([own, strokes, shade * (polarity / spread)], 1)
 
 

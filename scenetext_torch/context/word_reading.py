@@ -66,5 +66,8 @@ class _Unstacked:
         cell = self._ends[:-1].searchsorted(reading.quads[..., 0].mean(1))
         kept = np.array([letter != " " for letter in reading.text], bool)
         text, quads = reading.text.replace(" ", ""), quads_of(self._boxes[cell[kept]])
-        sure = reading.confidence[kept]
+        sure, reading = (
+            reading.confidence[kept],
+            replace(reading, posterior=reading.posterior[kept]),
+        )
         return replace(reading, text=text, confidence=sure, quads=quads, quarters=self._quarters)

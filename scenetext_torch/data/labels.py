@@ -1,24 +1,49 @@
-"""The label files of the ICDAR competitions."""
+"""What all label readers share, and the readers of ICDAR 2003's XML and of word crops."""
 
 import json
-import re
 import unicodedata
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
-from scenetext_torch.data.truth import BACKGROUND, IGNORED, TEXT, TrueWord
+from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.errors import InputError
-from scenetext_torch.images import read_image
-from scenetext_torch.ops.geometry import clockwise, quads_of
+from scenetext_torch.ops.geometry import quads_of
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]\d\d?)?"
-_SEPARATOR = r"(?:\s*,\s*|\s+)"
 _IGNORE = "###"
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The words of one image."""
+
+    name: str
+    """As the labels give it. It may lack folders and a suffix, or have other folders."""
+    file: Path
+    words: tuple[TrueWord, ...]
+    size: tuple[float, float] | None = None
+    """The width and height of the image that was labelled, if the labels say."""
+
+    def fitted(self, size: tuple[float, float] | None) -> "Labelled":
+        """For an image of this width and height, which may have been resized since."""
+        if not (size and self.size and all((*size, *self.size))) or tuple(size) == tuple(self.size):
+            return self
+        scale = np.divide(size, self.size)
+        # Each side of the smaller image may have been rounded by a pixel.
+        if abs(scale[0] / scale[1] - 1) > 0.005 + 1.5 / min(*size, *self.size):
+            was, now = ("{:g}×{:g}".format(*own) for own in (self.size, size))
+            raise InputError(
+                f"{self} labels an image of {was} pixels, but this one has {now}, which is "
+                "another shape; was it cropped or turned?"
+            )
+        words = tuple(word.warped(np.diag([*scale, 1])) for word in self.words)
+        return replace(self, words=words, size=size)
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.file}"
 
 
 def parse_xml(path: Path) -> ElementTree.Element:
@@ -45,68 +70,24 @@ def read_xml(path: Path, root: ElementTree.Element) -> dict[str, tuple[TrueWord,
     return images
 
 
-def read_boxes(path: Path) -> tuple[TrueWord, ...]:
-    """ICDAR 2013's `left top right bottom "word"` lines, whose boxes are inclusive."""
-    return tuple(
-        labelled_word(quads_of(_exclusive(numbers, where)), text)
-        for where, _, numbers, text in _records(path, 4, 'left top right bottom "word"')
-    )
-
-
-def read_quads(path: Path) -> tuple[TrueWord, ...]:
-    """ICDAR 2015's `x1,y1,…,x4,y4,word` lines. The word is optional."""
-    return tuple(
-        labelled_word(clockwise(numbers.reshape(4, 2)), text)
-        for _, _, numbers, text in _records(path, 8, "x1,y1,x2,y2,x3,y3,x4,y4,word")
-    )
-
-
-def read_boxes_or_quads(path: Path) -> tuple[TrueWord, ...]:
-    """Quadrilaterals if any line starts with eight numbers, and otherwise boxes."""
-    # One kind of separator: `10,10,200,50,01 23 45 67` is a box around a phone number.
-    eight = re.compile("|".join(gap.join([_NUMBER] * 8) for gap in (r"\s*,\s*", r"\s+")))
-    return (
-        read_quads if any(eight.match(line) for _, line in numbered_lines(path)) else read_boxes
-    )(path)
-
-
 def read_word_crops(path: Path) -> dict[str, TrueWord]:
-    """Lines of JSON with a crop's `image`, its `text`, and `boxes` for its characters."""
+    """Lines of JSON with a crop's `image`, `text`, and `quad` or its characters' `boxes`."""
     words = {}
     for where, line in numbered_lines(path):
         try:
             record = json.loads(line)
-            boxes = np.array(record["boxes"], float).reshape(-1, 4)
-            quad = quads_of([*boxes[:, :2].min(0), *boxes[:, 2:].max(0)])
-            word = TrueWord(quad, str(record["text"]), False, quads_of(boxes), punctuated=False)
+            if "quad" in record:
+                word = labelled_word(np.array(record["quad"], float).reshape(4, 2), record["text"])
+            else:
+                boxes = np.array(record["boxes"], float).reshape(-1, 4)
+                quad = quads_of([*boxes[:, :2].min(0), *boxes[:, 2:].max(0)])
+                word = TrueWord(quad, str(record["text"]), False, quads_of(boxes), punctuated=False)
             words[record["image"]] = word
-        except (ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{where}: expected `image`, `text` and `boxes` ({error})") from error
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            raise InputError(
+                f"{where}: expected `image`, `text`, and `quad` or `boxes` ({error})"
+            ) from error
     return words
-
-
-def read_strokes(picture: Path, table: Path) -> tuple[np.ndarray, np.ndarray]:
-    """ICDAR 2013's coloured mask and its table, as a true mask and C×4 character boxes."""
-    colours = read_image(picture, upright=False).permute(1, 2, 0).numpy()
-    darkest = np.minimum(np.minimum(colours[..., 0], colours[..., 1]), colours[..., 2])
-    mask = np.where(darkest < 255, np.uint8(TEXT), np.uint8(BACKGROUND))
-    characters = []
-    form = 'R G B x y left top right bottom "c"'
-    for where, ignored, numbers, _ in _records(table, 9, form, marks="#?"):
-        box = _exclusive(numbers[5:], where)
-        if ignored:
-            left, top, right, bottom = box.clip(0).astype(int)
-            mask[top:bottom, left:right] = IGNORED
-        else:
-            characters.append(box)
-    return mask, np.reshape(characters, (-1, 4))
-
-
-class _Record(NamedTuple):
-    where: str
-    marked: bool
-    numbers: np.ndarray
-    text: str | None
 
 
 def read_text(path: Path) -> str:
@@ -122,30 +103,6 @@ def numbered_lines(path: Path) -> list[tuple[str, str]]:
     return [(f"{path}, line {number}", line) for number, line in enumerate(lines, 1) if line]
 
 
-def _records(path: Path, count: int, form: str, marks: str = "") -> Iterator[_Record]:
-    """Each line's place, whether a mark starts it, its `count` numbers and the text after them."""
-    numbers = _SEPARATOR.join([f"({_NUMBER})"] * count)
-    pattern = re.compile(rf"({marks})\s*{numbers}(?:{_SEPARATOR}(.*))?")
-    for where, line in numbered_lines(path):
-        match = pattern.fullmatch(line)
-        if match is None:
-            raise InputError(f"{where}: expected `{form}`, found {line[:80]!r}")
-        mark, *values, text = match.groups()
-        yield _Record(where, bool(mark), np.array(values, dtype=float), _unquote(text))
-
-
-def _exclusive(box: np.ndarray, where: str) -> np.ndarray:
-    if (box[2:] < box[:2]).any():
-        raise InputError(f"{where}: right or bottom is less than left or top")
-    return box + np.array([0, 0, 1, 1])
-
-
-def _unquote(text: str | None) -> str | None:
-    if quoted := re.fullmatch(r'"(.*)"[\s,]*', text or ""):
-        return re.sub(r'\\(["\\])', r"\1", quoted[1])
-    return text or None
-
-
 def labelled_word(quad: np.ndarray, text: str | None, ignored: bool = False) -> TrueWord:
     text = " ".join(unicodedata.normalize("NFC", text or "").split())
     ignored = ignored or text == _IGNORE
@@ -154,10 +111,9 @@ def labelled_word(quad: np.ndarray, text: str | None, ignored: bool = False) -> 
 
 def _rectangle(element: ElementTree.Element) -> TrueWord:
     left, top, width, height = (float(element.attrib[k]) for k in ("x", "y", "width", "height"))
-    cells = None
-    if element.find("segmentation") is not None:
-        cuts = [0, *sorted(float(cut.text or "") for cut in element.iter("xOff")), width]
+    text, cells = element.findtext("tag", "").strip() or None, None
+    cuts = [0, *sorted(float(cut.text or "") for cut in element.iter("xOff")), width]
+    if len(cuts) > 2 or (element.find("segmentation") is not None and len(text or "") == 1):
         cells = quads_of([[left + a, top, left + b, top + height] for a, b in pairwise(cuts)])
-    text = element.findtext("tag", "").strip() or None
     quad = quads_of([left, top, left + width, top + height])
     return TrueWord(quad, text, characters=cells, tight=False)

@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass
 from importlib.resources import files
 
-from scenetext_torch.data.photographs import Photographs
+from scenetext_torch.data.photographs import Photograph, Photographs
 
 VALIDATION_ONE_IN = 4
 MOST_HELD_BACK = 500
@@ -22,6 +22,21 @@ def split_by_name(photographs: Photographs) -> Split:
     ranked = sorted(photographs.items, key=lambda item: zlib.crc32(item.name.encode()))
     held = max(1, min(len(ranked) // VALIDATION_ONE_IN, MOST_HELD_BACK))
     return Split(Photographs(tuple(ranked[held:])), Photographs(tuple(ranked[:held])))
+
+
+def split_by_photograph(crops: Photographs) -> Split:
+    """Crops named `PHOTOGRAPH_K` stay together. About a quarter of the photographs is held back."""
+    parts: tuple[list[Photograph], list[Photograph]] = [], []
+    for item in crops.items:
+        parts[zlib.crc32(item.name.rpartition("_")[0].encode()) % VALIDATION_ONE_IN == 0].append(
+            item
+        )
+    return Split(*(Photographs(tuple(part)) for part in parts))
+
+
+def held_back_whole(photographs: Photographs) -> Split:
+    """For a set that is only validated on."""
+    return Split(Photographs(()), photographs)
 
 
 def split_icdar(photographs: Photographs) -> Split:

@@ -26,6 +26,8 @@ class TrueWord:
     """False where the characters are cells that tile the word, and not boxes around the ink."""
     punctuated: bool = True
     """False where the text leaves out any punctuation that the picture has."""
+    cased: bool = True
+    """False where the text is in capitals, whatever the picture shows."""
     line: bool = False
     """True where this is the label of several words."""
 

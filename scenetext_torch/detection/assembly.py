@@ -50,7 +50,13 @@ def word_of(hypothesis: WordHypothesis, size: tuple[int, int], margin: BoxMargin
     characters = characters_of(
         hypothesis.letters, hypothesis.letter_confidence, hypothesis.letter_quads, size
     )
-    return Word("".join(hypothesis.letters), hypothesis.confidence, *place, characters)
+    return Word(
+        "".join(hypothesis.letters),
+        hypothesis.confidence,
+        *place,
+        characters,
+        hypothesis.text_confidence,
+    )
 
 
 def characters_of(

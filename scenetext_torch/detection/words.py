@@ -34,6 +34,9 @@ class WordHypothesis:
     letter_quads: np.ndarray
     """L×4×2."""
     reading: Reading | None = None
+    letter_posterior: np.ndarray | None = None
+    """L, as in `Reading`."""
+    text_confidence: float | None = None
 
     def read_as(self, reading: Reading) -> Iterator["WordHypothesis"]:
         """This word, turned as it was read, and cut where the reader found spaces."""
@@ -58,6 +61,7 @@ class WordHypothesis:
                 letter_confidence=reading.confidence[letters],
                 letter_quads=quads[letters],
                 reading=reading,
+                letter_posterior=reading.posterior[letters],
             )
 
 

@@ -13,31 +13,29 @@ from jinja2 import Environment, FileSystemLoader
 from matplotlib.figure import Figure
 
 from scenetext_torch.evaluation.runner import PICTURED, Evaluated, ImageResult, metrics_of
-from scenetext_torch.files import replacing, write_text
+from scenetext_torch.files import text_bytes
 from scenetext_torch.images import IMAGE_SUFFIXES
 from scenetext_torch.metrics.matching import joined_on_lines, pair_polygons
 from scenetext_torch.results.formats import icdar2013_rows, icdar2015_rows
 from scenetext_torch.results.tables import as_csv
 
 
-def write_report(evaluated: Evaluated, title: str, folder: Path, *, quads: bool) -> None:
+def report_files(evaluated: Evaluated, title: str, *, quads: bool) -> dict[str, bytes]:
     """`quads` chooses the 2015 competition's format for the submission, and not that of 2013."""
     results, metrics = evaluated.results, evaluated.metrics
-    write_text(folder / "images.csv", as_csv(_image_rows(results, list(metrics))))
-    plot = None
+    texts, plot = {"images.csv": as_csv(_image_rows(results, list(metrics)))}, None
     if "iou" in results[0].scores:
         plot = _plot(results)
-        with replacing(folder / "precision_recall.png") as file:
-            file.write(plot)
-        _write_submission(results, folder / "submission", quads)
+        texts |= _submission(results, quads)
     worst = sorted(results, key=lambda result: result.badness)[:PICTURED]
     pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    page = pages.get_template("report.html").render(
+    texts["report.html"] = pages.get_template("report.html").render(
         title=title, metrics=metrics, plot=plot, count=len(results), images=list(map(_shown, worst))
     )
-    write_text(folder / "report.html", page)
-    write_text(folder / "metrics.json", json.dumps(metrics, indent=2))
+    texts["metrics.json"] = json.dumps(metrics, indent=2)
+    files = {name: text_bytes(text) for name, text in texts.items()}
+    return files | ({"precision_recall.png": plot} if plot else {})
 
 
 def _image_rows(results: Sequence[ImageResult], names: list[str]) -> Iterator[list[object]]:
@@ -84,28 +82,27 @@ def _plot(results: Sequence[ImageResult]) -> bytes:
     return picture.getvalue()
 
 
-def _write_submission(results: Sequence[ImageResult], folder: Path, quads: bool) -> None:
+def _submission(results: Sequence[ImageResult], quads: bool) -> Iterator[tuple[str, str]]:
     """The competition's localisation task takes no words, and its end-to-end task does."""
     rows = icdar2015_rows if quads else icdar2013_rows
-    for task in ("localisation", "end_to_end"):
-        for stale in (folder / task).rglob("res_*.txt"):
-            stale.unlink()
     names = [PurePosixPath(result.name) for result in results]
     stems = [n.with_suffix("") if n.suffix.lower() in IMAGE_SUFFIXES else n for n in names]
     for result, stem in zip(
         results, stems if len(set(stems)) == len(stems) else names, strict=True
     ):
-        name = stem.with_name(f"res_{stem.name}.txt")
-        write_text(folder / "end_to_end" / name, rows(result.words))
-        write_text(folder / "localisation" / name, rows(replace(w, text="") for w in result.words))
+        folders = (part for part in stem.parent.parts if part not in ("/", ".."))
+        name = "/".join([*folders, f"res_{stem.name}.txt"])
+        yield f"submission/end_to_end/{name}", rows(result.words)
+        yield f"submission/localisation/{name}", rows(replace(w, text="") for w in result.words)
 
 
 def _shown(result: ImageResult) -> dict[str, Any]:
     """One image's outlines, each with its kind and its text."""
     found = joined_on_lines(result.truth, result.words)
     owner, counted = pair_polygons(result.truth, found, spelling=False)
+    matched = set(owner.tolist())
     kinds = [
-        "truth" if k in owner or "iou" not in result.scores else "miss"
+        "truth" if k in matched or "iou" not in result.scores else "miss"
         for k in range(len(result.truth))
     ]
     shapes: list[tuple[str, Any]] = [

@@ -1,7 +1,6 @@
 """Scores a model on labelled images, under every protocol that fits."""
 
 import copy
-import io
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +22,7 @@ from scenetext_torch.inference.model import Model
 from scenetext_torch.metrics import PixelScore, WordScore
 from scenetext_torch.ops.resampling import resize, to_host_bytes
 from scenetext_torch.results import Word
+from scenetext_torch.results.drawing import picture_bytes
 from scenetext_torch.results.scene import words_of
 from scenetext_torch.results.tables import Metrics
 from scenetext_torch.superpixel.extractor import Extractor
@@ -189,11 +189,9 @@ def metrics_of(results: Sequence[ImageResult], protocols: Iterable[str]) -> Metr
 def _prepare(model: Model, pictures: bool, sample: Sample) -> PreparedSample:
     image = model.prepare(sample.image) if isinstance(model, Detector) else None
     crops = tuple(word_crops(sample)) if isinstance(model, Extractor) else ()
-    size, picture = (sample.image.shape[1], sample.image.shape[2]), io.BytesIO()
+    size, picture = (sample.image.shape[1], sample.image.shape[2]), None
     if pictures:
         scale = min(1, _PICTURE_SIDE / max(size))
         small = resize(sample.image, *(max(1, round(side * scale)) for side in size))
-        Image.fromarray(to_host_bytes(small)).save(picture, "JPEG", quality=70)
-    return PreparedSample(
-        sample.name, size, sample.truth.words, image, crops, picture.getvalue() or None
-    )
+        picture = picture_bytes(Image.fromarray(to_host_bytes(small)), "JPEG", quality=70)
+    return PreparedSample(sample.name, size, sample.truth.words, image, crops, picture)

@@ -11,6 +11,7 @@ Training adds Lightning's own keys, which only resuming reads.
 import io
 import os
 import pickle
+import zipfile
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -20,9 +21,10 @@ import torch
 from torch import nn
 
 from scenetext_torch.errors import InputError
-from scenetext_torch.files import replacing
+from scenetext_torch.files import write_bytes
 from scenetext_torch.inference.migrations import FORMAT, HEADER, migrate
 from scenetext_torch.inference.model import Model
+from scenetext_torch.ops.threads import keep_forks_working
 from scenetext_torch.settings import override
 
 PREFIX = "model."
@@ -51,6 +53,7 @@ def load(
         cause = str(error).partition("\n")[0].partition(". ")[0]
         raise InputError(f"cannot use the device {device}: {cause}") from error
     path = locate(checkpoint)
+    keep_forks_working()
     return restore(read(path), path, potentials).to(device)
 
 
@@ -77,13 +80,14 @@ def save(model: Model, path: Path) -> None:
 
 
 def write(contents: dict[str, Any], path: Path) -> None:
-    # Written in one piece, so that a full disk is reported as that.
-    data = io.BytesIO()
-    torch.save(contents, data)
-    with replacing(path) as file:
-        file.write(data.getbuffer())
-        file.flush()
-        os.fsync(file.fileno())
+    # Made in memory first, so that a full disk is reported as that.
+    data, checksums = io.BytesIO(), torch.serialization.get_crc32_options()
+    torch.serialization.set_crc32_options(True)
+    try:
+        torch.save(contents, data)
+    finally:
+        torch.serialization.set_crc32_options(checksums)
+    write_bytes(path, data.getvalue(), durable=True)
 
 
 def build(
@@ -95,6 +99,7 @@ def build(
     module, _, attribute = MODELS[name].partition(":")
     kind = getattr(import_module(f"scenetext_torch.{module}"), attribute)
     model = kind(override(kind.Settings(), settings, "model.settings"))
+    model.to_single_precision()
     if potentials:
         if not hasattr(model, "potentials"):
             raise InputError(f"{name} has no CRF over characters to add potentials to")
@@ -129,20 +134,36 @@ def locate(checkpoint: str | os.PathLike[str]) -> Path:
 
 def read(path: Path) -> dict[str, Any]:
     """A checkpoint's contents, in today's format. Nothing in the file is run."""
-    foreign = f"{path} is not a scenetext_torch checkpoint"
-    try:
-        contents = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, LookupError, ValueError) as error:
-        raise InputError(f"{foreign}, which holds only tensors and plain values") from error
-    except PermissionError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (RuntimeError, EOFError, OSError) as error:
-        raise InputError(f"{path} is truncated or damaged") from error
+    contents = read_tensors(path)
     if not isinstance(contents, dict) or not isinstance(contents.get(HEADER), dict):
-        raise InputError(foreign)
+        raise InputError(f"{path} is not a scenetext_torch checkpoint")
     if contents[HEADER].get("format") not in range(1, FORMAT + 1):
         raise InputError(
             f"{path} has format {contents[HEADER].get('format')}, which is newer than this "
             f"release's {FORMAT}; upgrade scenetext_torch"
         )
     return migrate(contents)
+
+
+def read_tensors(path: Path) -> Any:
+    """A file of `torch.save`, after a test of its checksums, which `torch.load` does not make."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    foreign = (
+        f"{path} is not a scenetext_torch checkpoint, which holds only tensors and plain values"
+    )
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            whole = archive.testzip() is None
+    except Exception as error:  # A damaged archive gives errors of every kind.
+        if data[:4].strip(b"\0") and not data.startswith(b"PK"):
+            raise InputError(foreign) from error
+        whole = False
+    if not whole:
+        raise InputError(f"{path} is truncated or damaged")
+    try:
+        return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, LookupError, ValueError, RuntimeError, EOFError) as error:
+        raise InputError(foreign) from error

@@ -74,10 +74,10 @@ class Detector(Model):
             "use context_crf for given boxes, word lists and sets of characters"
         )
 
-    def read(
-        self, lines: Sequence[Sequence[TextRegion]], options: DetectOptions
-    ) -> list[list[Reading]]:
-        """Only for a detector that has a `vocabulary`."""
+    def read_given(
+        self, regions: Sequence[TextRegion], options: DetectOptions
+    ) -> list[tuple[Reading, float]]:
+        """Each one's reading and text confidence. Only for a detector that has a `vocabulary`."""
         raise NotImplementedError
 
     def predict(
@@ -158,7 +158,7 @@ class Detector(Model):
         with self.predicting():
             if batch[0].given is not None:
                 return given_lines(
-                    batch, partial(self.read, options=options) if options.read else None
+                    batch, partial(self.read_given, options=options) if options.read else None
                 )
             return self._lines(self.detect_characters(batch, options.threshold), batch, options)
 

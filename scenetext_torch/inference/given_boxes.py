@@ -1,6 +1,6 @@
 """Words that a user has found by other means."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,9 +15,10 @@ from scenetext_torch.images import ImageLike
 from scenetext_torch.inference.streaming import ImageJob
 from scenetext_torch.ops.geometry import boxes_of, clockwise, quads_of, rectangle_around
 from scenetext_torch.ops.resampling import to_host_bytes
-from scenetext_torch.reader.reading import Reading, ReadLines, TextRegion
+from scenetext_torch.reader.reading import Reading, TextRegion
 from scenetext_torch.results import Line, Word
 
+ReadGiven = Callable[[Sequence[TextRegion]], list[tuple[Reading, float]]]
 _FORMS = "[left, top, right, bottom], or four [x, y] corners"
 
 
@@ -53,31 +54,33 @@ def given_jobs(
         raise InputError(mismatch)
 
 
-def given_lines(batch: Sequence[PreparedImage], read: ReadLines | None) -> list[tuple[Line, ...]]:
+def given_lines(batch: Sequence[PreparedImage], read: ReadGiven | None) -> list[tuple[Line, ...]]:
     """For each image, one line for each of its given quadrilaterals."""
     given = [item.given for item in batch if item.given is not None]
     images = (to_host_bytes(item.image) for item in batch)
     regions = [
-        [TextRegion(i, quad)] for i, quads in zip(images, given, strict=True) for quad in quads
+        TextRegion(i, quad) for i, quads in zip(images, given, strict=True) for quad in quads
     ]
-    unread: list[Any] = [[None]] * len(regions)
+    unread: list[Any] = [(None, None)] * len(regions)
     readings = iter(read(regions) if read else unread)
     return [
-        tuple(_line(quad, next(readings)[0], item.size) for quad in quads)
+        tuple(_line(quad, item.size, *next(readings)) for quad in quads)
         for item, quads in zip(batch, given, strict=True)
     ]
 
 
-def _line(quad: np.ndarray, reading: Reading | None, size: tuple[int, int]) -> Line:
+def _line(
+    quad: np.ndarray, size: tuple[int, int], reading: Reading | None, text_confidence: float | None
+) -> Line:
     """A line of one word. Its confidence is the reader's that it is text, or 1 if unread."""
     box, corners = whole_pixels(boxes_of(quad)[0], quad, size)
     if reading is None:
         word = Word("", 1.0, box, corners, ())
     elif box[0] == box[2] or box[1] == box[3]:
-        word = Word("", 0.0, box, corners, ())
+        word = Word("", 0.0, box, corners, (), 0.0)
     else:
         characters = characters_of(reading.text, reading.confidence, reading.quads, size)
         corners = corners[reading.quarters :] + corners[: reading.quarters]
         sure = 0.5 + 0.5 * np.tanh(reading.text_odds / 2)
-        word = Word(reading.text, float(sure), box, corners, characters)
+        word = Word(reading.text, float(sure), box, corners, characters, text_confidence)
     return Line(box, corners, (word,))

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from scenetext_torch.settings import merged
 
 HEADER = "scenetext_torch"
@@ -20,6 +23,13 @@ _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
         "margin": _MARGIN,
     },
     "context_crf": {
+        "reader": {"stem": 24, "stages": [[56, 1], [96, 1]], "width": 192, "summary": 64}
+        | {
+            "dilations": [1, 2, 2, 1],
+            "frame_features": 112,
+            "stretch": 1.0,
+            "writes_unknown": False,
+        },
         "scales": {"small_text_logit": -1.5, "zoom": 2.5},
         "proposals": {"heatmap_logit": -0.3, "faint_logit": -2.0, "axis_weight": 20.0},
         "nms_iou": 0.6,
@@ -36,4 +46,19 @@ def migrate(contents: dict[str, Any]) -> dict[str, Any]:
     if header["format"] == 1:
         constants = _FORMAT_1_SETTINGS.get(header["model"], {})
         header |= {"format": 2, "settings": merged(constants, header["settings"])}
+        if header["model"] == "context_crf" and "state_dict" in contents:
+            contents["state_dict"] |= _no_language_model()
     return contents
+
+
+def _no_language_model() -> dict[str, Tensor]:
+    """Format 1 had none. A word's text confidence is then the product of its characters'."""
+    none, product = torch.zeros(0, dtype=torch.uint8), torch.eye(8)[0]
+    state = {
+        "language.words": none,
+        "language.surprises": none,
+        "language.checksum": torch.tensor(0),
+    }
+    state["language.weights"] = torch.tensor([1.0, 0, 0, 3, 0, 0])
+    state["text_confidence.weights"] = product.repeat(2, 1)
+    return {f"model.{key}": value for key, value in state.items()}

@@ -1,5 +1,6 @@
 """What every model has."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import ImageLike
 from scenetext_torch.ops.layers import fixed_weights
+from scenetext_torch.ops.threads import device_turn
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,21 @@ class Model(nn.Module):
 
         return super()._apply(keep_dtype, recurse)
 
+    def to_single_precision(self) -> None:
+        """For a model that was made while torch's default type was another."""
+        super()._apply(lambda tensor: tensor.float() if tensor.is_floating_point() else tensor)
+
     def plain_settings(self) -> dict[str, Any]:
         return asdict(self.settings)
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
         """No gradients, and the model's own precision even inside a caller's autocast."""
-        with fixed_weights(self, self.reduced_layers()), self.full_precision():
+        with (
+            device_turn(self.device),
+            fixed_weights(self, self.reduced_layers()),
+            self.full_precision(),
+        ):
             yield
 
     def reduced_layers(self) -> Iterable[nn.Module]:
@@ -68,7 +78,8 @@ class Model(nn.Module):
 
 def as_images(images: ImageLike | Iterable[ImageLike]) -> Iterable[ImageLike]:
     """One image counts as a list of one; an array or tensor of four dimensions is a batch."""
-    single = isinstance(images, str | Image.Image) or hasattr(images, "__fspath__")
+    single = isinstance(images, str | bytes | bytearray | memoryview | os.PathLike | Image.Image)
+    single = single or hasattr(images, "read")
     return [images] if single or getattr(images, "ndim", 4) < 4 else images  # type: ignore
 
 

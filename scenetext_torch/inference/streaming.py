@@ -1,25 +1,30 @@
 """Keeps the processor busy: images are decoded ahead, and batches run side by side."""
 
+import ctypes
+import itertools
+import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from itertools import chain, islice
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from scenetext_torch.errors import InputError
-from scenetext_torch.images import ImageLike, count_pixels, read_image
+from scenetext_torch.images import ImageLike, image_size, read_image
 from scenetext_torch.ops.batching import batches
+from scenetext_torch.ops.threads import limit_threads
 
 Ready = TypeVar("Ready")
 Done = TypeVar("Done")
 _HELD_PIXELS = 60e6
 """Of all images that are decoded at one time, unless a single one has more."""
+_TRIM_EVERY = 50
+_finished = itertools.count(1)
 _LANES = 2
 """While one lane is in Python, the other has the processor. More would wait for the GIL."""
 
@@ -34,11 +39,11 @@ class ImageJob(NamedTuple, Generic[Ready]):
     def of(cls, source: ImageLike, prepare: Callable[[Tensor], Ready]) -> "ImageJob[Ready]":
         """Pixels in memory are copied now, for the caller may fill them anew for the next."""
         if isinstance(source, str | os.PathLike):
-            return cls(path := os.fspath(source), path, count_pixels(path), prepare)
+            return cls(
+                path := os.fspath(source), path, math.prod(image_size(path) or (0,)), prepare
+            )
         image = _read(source)
-        return cls(
-            None, image, 0 if isinstance(image, InputError) else count_pixels(image), prepare
-        )
+        return cls(None, image, 0 if isinstance(image, InputError) else image[0].numel(), prepare)
 
     def ready(self) -> tuple[str | None, Ready | InputError]:
         image = _read(self.source) if isinstance(self.source, str) else self.source
@@ -52,6 +57,18 @@ def run_jobs(
     device: torch.device,
 ) -> Iterator[Done]:
     """`work` on batches of prepared images or their errors, each after its path. In order."""
+    for result in _in_lanes(jobs, work, batch_size, device):
+        if next(_finished) % _TRIM_EVERY == 0:
+            _return_freed_memory()
+        yield result
+
+
+def _in_lanes(
+    jobs: Iterable[ImageJob[Ready]],
+    work: Callable[[list[tuple[str | None, Ready | InputError]]], list[Done]],
+    batch_size: int,
+    device: torch.device,
+) -> Iterator[Done]:
     threads = torch.get_num_threads()
     groups = batches(jobs, lambda job: job.pixels, _HELD_PIXELS / _LANES, batch_size)
     first = list(islice(groups, 2)) if batch_size > 1 and threads > 1 else []
@@ -63,14 +80,14 @@ def run_jobs(
         first = [first[0][: len(first[0]) // 2], first[0][len(first[0]) // 2 :]]
 
     # On a GPU the host's threads are all for decoding. On a processor the lanes have them.
-    decoders = ThreadPoolExecutor(threads, initializer=_limit_threads, initargs=(1,))
+    decoders = ThreadPoolExecutor(threads, initializer=limit_threads, initargs=(1,))
     spread = map if device.type == "cpu" else decoders.map
 
     def lane(group: list[ImageJob[Ready]]) -> list[Done]:
         return work(list(spread(ImageJob.ready, group)))
 
     running: deque[tuple[int, Future[list[Done]]]] = deque()
-    lanes = ThreadPoolExecutor(_LANES, initializer=_limit_threads, initargs=(threads // _LANES,))
+    lanes = ThreadPoolExecutor(_LANES, initializer=limit_threads, initargs=(threads // _LANES,))
     try:
         for group in chain(first, groups):
             pixels = sum(job.pixels for job in group)
@@ -93,12 +110,7 @@ def _read(source: ImageLike) -> Tensor | InputError:
         return error
 
 
-def _limit_threads(count: int) -> None:
-    """For this thread alone. `torch.set_num_threads` would change them for the whole program."""
-    torch.get_num_threads()  # A thread's first call into torch sets its count anew.
-    _openmp().limit(limits=count)
-
-
-@cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
+def _return_freed_memory() -> None:
+    """Buffers of ever new sizes fragment glibc's heap, which would otherwise grow without end."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

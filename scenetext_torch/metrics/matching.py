@@ -10,7 +10,8 @@ import shapely
 from numpy.typing import ArrayLike
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.ops.boxes import areas, intersections, iou, share
+from scenetext_torch.metrics.overlaps import box_overlaps, grouped, largest, polygon_overlaps
+from scenetext_torch.ops.boxes import areas, iou, share
 from scenetext_torch.ops.geometry import boxes_of, quads_of
 
 AREA_RECALL, AREA_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
@@ -66,17 +67,19 @@ def joined_on_lines(truth: Sequence[TrueWord], found: Sequence[Found]) -> list[A
     lines = [word for word in truth if word.line]
     if not lines or not found:
         return list(found)
-    inside = share(
-        _shared_areas(_polygons(lines), shapes := _polygons(found)), shapely.area(shapes)
-    )
-    owner = np.where(inside.max(0) > 0.5, inside.argmax(0), -1)
+    shapes, owner = _polygons(found), np.full(len(found), -1)
+    row, column, common = polygon_overlaps(_polygons(lines), shapes)
+    inside = share(common, shapely.area(shapes)[column])
+    order = np.lexsort((-row, inside))  # A word's best line comes last, and so stays.
+    order = order[inside[order] > 0.5]
+    owner[column[order]] = row[order]
     words: list[Any] = list(compress(found, owner < 0))
-    for index in np.unique(owner[owner >= 0]):
+    for index, members in grouped(owner):
+        if index < 0:
+            continue
         x, y = lines[index].quad[1] - lines[index].quad[0]
         axes = np.array([[x, y], [-y, x]]) / np.hypot(x, y)
-        own = sorted(
-            compress(found, owner == index), key=lambda w: np.array(w.quad).mean(0) @ axes[0]
-        )
+        own = sorted((found[k] for k in members), key=lambda w: np.array(w.quad).mean(0) @ axes[0])
         points = np.concatenate([word.quad for word in own]) @ axes.T
         quad = quads_of([*points.min(0), *points.max(0)]) @ axes
         text = " ".join(word.text or "" for word in own)
@@ -91,46 +94,59 @@ def match_icdar2003(truth: Sequence[TrueWord], found: Sequence[Found]) -> MatchC
     true_boxes, boxes = true_boxes[~ignored], boxes[~dropped]
     if not len(true_boxes) or not len(boxes):
         return MatchCounts(0, len(true_boxes) + len(boxes) > 0, 0, len(true_boxes) > 0)
-    low = np.minimum(true_boxes[:, None, :2], boxes[:, :2])
-    high = np.maximum(true_boxes[:, None, 2:], boxes[:, 2:])
-    match = share(intersections(true_boxes, boxes), (high - low).prod(-1))
-    return MatchCounts(match.max(0).mean(), 1, match.max(1).mean(), 1)
+    row, column, common = box_overlaps(true_boxes, boxes)
+    low, high = (
+        np.minimum(true_boxes[row], boxes[column]),
+        np.maximum(true_boxes[row], boxes[column]),
+    )
+    match = share(common, (high[:, 2:] - low[:, :2]).prod(-1))
+    precision, recall = largest(match, column, len(boxes)), largest(match, row, len(true_boxes))
+    return MatchCounts(precision.mean(), 1, recall.mean(), 1)
 
 
 def match_areas(truth: Sequence[TrueWord], found: Sequence[Found], *, deteval: bool) -> MatchCounts:
     """One-to-one, split and merged matches. DetEval adds rules on touching, and rounds."""
     true_boxes, boxes, ignored, dropped = _boxes(truth, found)
-    common = intersections(true_boxes, boxes)
-    recall, precision = share(common, areas(true_boxes)[:, None]), share(common, areas(boxes))
+    row, column, common = box_overlaps(true_boxes, boxes)
+    recall, precision = share(common, areas(true_boxes)[row]), share(common, areas(boxes)[column])
     free_truth, free_found = ~ignored, ~dropped
-    touch = (common > 0) & free_truth[:, None] & free_found
-    truth_touches, found_touches = touch.sum(1), touch.sum(0)
+
+    def counts(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.bincount(row[pairs], None, len(truth)), np.bincount(
+            column[pairs], None, len(found)
+        )
 
     def reaches(parts: np.ndarray, needed: float) -> bool:
         total = sum(parts.tolist())
         return (round(total, 4) if deteval else total) >= needed
 
-    fits = (recall >= AREA_RECALL) & (precision >= AREA_PRECISION)
-    single = fits & touch & (fits.sum(1) == 1)[:, None] & (fits.sum(0) == 1)
+    touch, fits = (
+        free_truth[row] & free_found[column],
+        (recall >= AREA_RECALL) & (precision >= AREA_PRECISION),
+    )
+    (truth_touches, found_touches), (truth_fits, found_fits) = counts(touch), counts(fits)
+    single = fits & touch & (truth_fits[row] == 1) & (found_fits[column] == 1)
     if deteval:
-        single &= (truth_touches == 1)[:, None] & (found_touches == 1)
-    free_truth, free_found = free_truth & ~single.any(1), free_found & ~single.any(0)
+        single &= (truth_touches[row] == 1) & (found_touches[column] == 1)
+    free_truth[row[single]] = free_found[column[single]] = False
     recall_credit = precision_credit = float(single.sum())
 
-    for row in np.flatnonzero(free_truth & ((truth_touches >= 2) | (not deteval))):
-        pieces = free_found & (precision[row] >= AREA_PRECISION)
-        if reaches(recall[row, pieces], AREA_RECALL):
-            credit = 1 if deteval and pieces.sum() == 1 else SPLIT_CREDIT
-            recall_credit += credit
-            precision_credit += credit * pieces.sum()
-            free_truth[row], free_found[pieces] = False, False
+    for word, pairs in grouped(row):
+        if free_truth[word] and (truth_touches[word] >= 2 or not deteval):
+            pieces = pairs[free_found[column[pairs]] & (precision[pairs] >= AREA_PRECISION)]
+            if reaches(recall[pieces], AREA_RECALL):
+                credit = 1 if deteval and len(pieces) == 1 else SPLIT_CREDIT
+                recall_credit += credit
+                precision_credit += credit * len(pieces)
+                free_truth[word] = free_found[column[pieces]] = False
 
-    for column in np.flatnonzero(free_found & ((found_touches >= 2) | (not deteval))):
-        pieces = free_truth & (recall[:, column] >= AREA_RECALL)
-        if reaches(precision[pieces, column], AREA_PRECISION):
-            recall_credit += pieces.sum()
-            precision_credit += 1
-            free_truth[pieces] = False
+    for word, pairs in grouped(column):
+        if free_found[word] and (found_touches[word] >= 2 or not deteval):
+            pieces = pairs[free_truth[row[pairs]] & (recall[pairs] >= AREA_RECALL)]
+            if reaches(precision[pieces], AREA_PRECISION):
+                recall_credit += len(pieces)
+                precision_credit += 1
+                free_truth[row[pieces]] = False
     return MatchCounts(precision_credit, (~dropped).sum(), recall_credit, (~ignored).sum())
 
 
@@ -150,21 +166,16 @@ def pair_polygons(
     Each true word takes the first free detection with IoU over 0.5 and, with `spelling`, its text.
     """
     true_shapes, shapes = _polygons(truth), _polygons(found)
-    common = _shared_areas(true_shapes, shapes)
-    true_areas, found_areas = shapely.area(true_shapes), shapely.area(shapes)
-    ignored = np.array([word.ignored for word in truth], dtype=bool)
-    free = share(common[ignored], found_areas).max(0, initial=0) <= 0.5
-    counted, owner = free.copy(), np.full(len(found), -1)
-    close = iou(common, true_areas[:, None], found_areas) > 0.5
-
-    for row in np.flatnonzero(~ignored).tolist():
-        for column in np.flatnonzero(close[row] & free).tolist():
-            if (
-                not spelling
-                or (truth[row].text or "").lower() == (found[column].text or "").lower()
-            ):
-                free[column], owner[column] = False, row
-                break
+    row, column, common = polygon_overlaps(true_shapes, shapes)
+    true_areas, found_areas = shapely.area(true_shapes)[row], shapely.area(shapes)[column]
+    ignored = np.array([word.ignored for word in truth], dtype=bool)[row]
+    counted = largest(share(common, found_areas) * ignored, column, len(found)) <= 0.5
+    close = (iou(common, true_areas, found_areas) > 0.5) & ~ignored & counted[column]
+    owner, taken = np.full(len(found), -1), -1
+    for true, own in zip(row[close].tolist(), column[close].tolist(), strict=True):
+        same = not spelling or (truth[true].text or "").lower() == (found[own].text or "").lower()
+        if true != taken and owner[own] < 0 and same:
+            owner[own] = taken = true
     return owner, counted
 
 
@@ -186,15 +197,9 @@ def _boxes(
         for words in (truth, found)
     )
     ignored = np.array([word.ignored for word in truth], dtype=bool)
-    inside = share(intersections(true_boxes[ignored], boxes), areas(boxes))
-    return true_boxes, boxes, ignored, inside.max(0, initial=0) > AREA_PRECISION
-
-
-def _shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    common = np.zeros((len(first), len(second)))
-    rows, columns = shapely.STRtree(second).query(first)
-    common[rows, columns] = shapely.area(shapely.intersection(first[rows], second[columns]))
-    return common
+    _, column, common = box_overlaps(true_boxes[ignored], boxes)
+    inside = largest(share(common, areas(boxes)[column]), column, len(boxes))
+    return true_boxes, boxes, ignored, inside > AREA_PRECISION
 
 
 def _polygons(words: Sequence[Found]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Numba compilation for the loops that propose regions."""
 
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from threading import Lock
 from typing import Any, TypeVar, cast
 
@@ -21,14 +21,18 @@ def compiled(function: Function) -> Function:
 
 @cache
 def _dispatcher(function: Callable[..., object]) -> Callable[..., object]:
-    """It caches in the user's folder, not beside the source."""
+    """It caches in the user's folder or, if that is read-only, nowhere: never beside the source."""
     import numba
     from platformdirs import user_cache_dir
 
+    jit, config = partial(numba.njit, nogil=True, error_model="numpy"), vars(numba.config)
     with _configuring:
-        chosen = getattr(numba.config, "CACHE_DIR", "")
-        vars(numba.config)["CACHE_DIR"] = chosen or user_cache_dir("scenetext_torch")
+        before = {name: config[name] for name in ("CACHE_DIR", "CACHE_LOCATOR_CLASSES")}
+        config["CACHE_DIR"] = before["CACHE_DIR"] or user_cache_dir("scenetext_torch")
+        config["CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator"
         try:
-            return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+            return jit(cache=True)(function)
+        except RuntimeError:
+            return jit()(function)
         finally:
-            vars(numba.config)["CACHE_DIR"] = chosen
+            config |= before

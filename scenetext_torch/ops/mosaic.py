@@ -24,14 +24,10 @@ class Mosaic:
     """The side of a cell, in pixels."""
 
     @classmethod
-    def row(
-        cls, images: Sequence[Tensor], cell: int = 1, gap: int = 0, rounded: bool = False
-    ) -> Self:
-        """C×H×W images side by side. A `rounded` canvas has one of a few widths."""
-        width = sum(image.shape[2] // cell + gap for image in images)
-        return cls._packed(
-            images, range(len(images)), cell, gap, padded_size(width, 32, 8) if rounded else width
-        )
+    def row(cls, images: Sequence[Tensor], cell: int = 1, gap: int = 0, width: int = 0) -> Self:
+        """C×H×W images side by side, on a canvas of at least `width` cells."""
+        width = max(width, sum(image.shape[2] // cell + gap for image in images))
+        return cls._packed(images, range(len(images)), cell, gap, width)
 
     @classmethod
     def shelves(cls, images: Sequence[Tensor], cell: int = 1, gap: int = 0) -> Self:

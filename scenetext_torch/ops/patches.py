@@ -28,7 +28,9 @@ def sample_points(pictures: ImageBatch, picture: Tensor, points: Tensor) -> Tens
 
 def sample_patches(pictures: ImageBatch, picture: Tensor, frames: PatchFrames, size: int) -> Tensor:
     """N×C×size×size samples of float pictures."""
-    steps = torch.linspace(1 / size - 1, 1 - 1 / size, size, device=picture.device)
+    steps = torch.linspace(
+        1 / size - 1, 1 - 1 / size, size, dtype=frames.axis.dtype, device=picture.device
+    )
     scale, (x, y) = _grid_scale(pictures, picture), frames.axis.unbind(1)
     along, down = frames.axis * scale, torch.stack([-y, x], 1) * scale
     rows = torch.addcmul((frames.centre * scale - 1)[..., None], down[..., None], steps)

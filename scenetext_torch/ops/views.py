@@ -76,7 +76,7 @@ class Views:
         pictures = ImageBatch.of([view.picture for _, view in members]).to(device)
         rows = [[index, *view.window, *view.picture.shape[:0:-1]] for index, view in members]
         image, low, high, size = torch.tensor(rows, device=device).split([1, 2, 2, 2], 1)
-        return cls(pictures, image[:, 0], low.float(), (high - low) / size, tuple(members))
+        return cls(pictures, image[:, 0], low.float(), (high - low).float() / size, tuple(members))
 
     def in_valid_region(self, view: Tensor, centre: Tensor, word_height: Tensor) -> Tensor:
         """`View.in_valid_region` for N candidates, which come view after view."""

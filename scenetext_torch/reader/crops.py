@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scenetext_torch.ops.batching import padded_size
 from scenetext_torch.ops.geometry import quads_of, sides
 from scenetext_torch.ops.mosaic import Mosaic
 from scenetext_torch.ops.resampling import warp_smoothly
@@ -15,16 +16,31 @@ from scenetext_torch.ops.resampling import warp_smoothly
 HEIGHT = 32
 COLUMN = 4
 """Pixels in one column of the reader's features. A word is a whole number of columns wide."""
-_GAP = 2
+GAP = 2
 """Blank columns between two words: as far as any one layer of the reader reaches."""
 _ABOVE, _BESIDE = 3, 4
 """Pixels of the surroundings that a crop shows."""
-_WIDEST = 4096
+_WIDEST = 32_000
+"""About 2,000 characters, and as wide as OpenCV warps."""
 
 
 def inner_quad(width: int) -> np.ndarray:
     """Where the word lies in a crop of this width."""
     return quads_of([_BESIDE, _ABOVE, width - _BESIDE, HEIGHT - _ABOVE])
+
+
+def crop_transform(quad: np.ndarray, widening: float) -> tuple[np.ndarray, int]:
+    """The homography from an image to the crop of a quadrilateral, and that crop's width."""
+    length, height = sides(quad)
+    width = min(widening * length / height * (HEIGHT - 2 * _ABOVE) + 2 * _BESIDE, _WIDEST)
+    width = COLUMN * max(3, round(width / COLUMN))
+    # Small numbers keep their digits in the single precision that OpenCV asks for.
+    origin = quad.min(0)
+    matrix = cv2.getPerspectiveTransform(
+        (quad - origin).astype("f4"), inner_quad(width).astype("f4")
+    )
+    matrix[:, 2] -= matrix[:, :2] @ origin
+    return matrix, width
 
 
 @dataclass(frozen=True)
@@ -37,14 +53,7 @@ class RectifiedCrop:
     @classmethod
     def cut(cls, image: np.ndarray, quad: np.ndarray, widening: float = 1) -> "RectifiedCrop":
         """From H×W×3 bytes. The quadrilateral runs clockwise from the text's top left."""
-        length, height = sides(quad)
-        width = min(widening * length / height * (HEIGHT - 2 * _ABOVE) + 2 * _BESIDE, _WIDEST)
-        width = COLUMN * max(3, round(width / COLUMN))
-        inner = inner_quad(width)
-        # Small numbers keep their digits in the single precision that OpenCV asks for.
-        origin = quad.min(0)
-        matrix = cv2.getPerspectiveTransform((quad - origin).astype("f4"), inner.astype("f4"))
-        matrix[:, 2] -= matrix[:, :2] @ origin
+        matrix, width = crop_transform(quad, widening)
         return cls(warp_smoothly(image, matrix, (width, HEIGHT)), matrix)
 
     @property
@@ -63,10 +72,10 @@ class CropBatch:
     count: int
 
     @classmethod
-    def of(cls, words: Sequence[RectifiedCrop]) -> "CropBatch":
-        mosaic = Mosaic.row(
-            [_normalised(word.pixels) for word in words], COLUMN, _GAP, rounded=True
-        )
+    def of(cls, words: Sequence[RectifiedCrop], columns: int | None = None) -> "CropBatch":
+        """Unless `columns` gives the batch's width, it is rounded up to one of a few."""
+        columns = columns or padded_size(sum(word.columns + GAP for word in words), 32, steps=8)
+        mosaic = Mosaic.row([_normalised(word.pixels) for word in words], COLUMN, GAP, columns)
         return cls(mosaic.pixels, mosaic.owners()[0], len(words))
 
 

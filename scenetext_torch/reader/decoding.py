@@ -1,23 +1,38 @@
 """From the reader's frames to characters, within what a user allows."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from scenetext_torch.errors import InputError
+from scenetext_torch.reader.alphabet import (
+    BLANK,
+    FOREIGN,
+    SPACE,
+    UNKNOWN,
+    frame_classes,
+)
 from scenetext_torch.reader.crops import HEIGHT
-from scenetext_torch.reader.network import BLANK, FIRST_LETTER, FRAME, SPACE
+from scenetext_torch.reader.language import Prior, folded
+from scenetext_torch.reader.network import FRAME
+from scenetext_torch.reader.search import best_reading, rival_readings
 
 _LISTED_ODDS = 6.0
 """A listed word wins unless the free reading is over e to this power times as likely."""
 _SHORTLIST = 12
 _QUIET, _ABSENT = 0.9, 0.6
 """A frame with more chance of a blank has no say, and a character with more is left out."""
+_Places = list[tuple[int, int]]
+"""Each character's frame, and its index in `Vocabulary.letters`."""
+_SURE_SPACE = 0.9
+_LEAST_DOUBT = 0.004
+"""A stretch with less chance of any other reading is not searched."""
 _SAME_PLACE = 0.25
 """Frames whose boxes' centres are nearer than this share of both widths see one character."""
 
@@ -30,68 +45,111 @@ class Spelling:
     confidence: np.ndarray
     boxes: np.ndarray
     """K×4, in the pixels of the crop."""
+    posterior: np.ndarray
+    """Under the language model, the chance of each one's whole word; NaN without it."""
 
 
 class Vocabulary:
     """The characters that may be read, and the words to prefer."""
 
     def __init__(
-        self, alphabet: str, characters: str | None = None, words: Iterable[str] | None = None
+        self,
+        alphabet: str,
+        characters: str | None = None,
+        words: Iterable[str] | None = None,
+        *,
+        unknown: bool = False,
     ) -> None:
+        """With `unknown`, a character outside the alphabet is written as U+FFFD."""
         if isinstance(words, str):
             raise InputError("words must be a list of words, not one string")
         allowed = set(alphabet if characters is None else _composed("".join(characters))) - {" "}
-        if unknown := "".join(sorted(allowed - set(alphabet))):
-            raise InputError(f"this model cannot read {unknown}; its alphabet is {alphabet}")
+        if lacking := "".join(sorted(allowed - set(alphabet))):
+            raise InputError(f"this model cannot read {lacking}; its alphabet is {alphabet}")
         if not allowed:
             raise InputError("the set of allowed characters is empty")
         self.letters = " " + "".join(c for c in alphabet if c in allowed)
-        self._classes = np.array(
-            [SPACE, *(FIRST_LETTER + alphabet.index(c) for c in self.letters[1:])]
-        )
+        self._restricted = characters is not None
+        self.letters += UNKNOWN * (unknown and not self._restricted)
+        classes = frame_classes(alphabet)
+        self._classes = np.array([classes.get(letter, FOREIGN) for letter in self.letters])
         self._cases: dict[str, list[int]] = {}
         for index, letter in enumerate(self.letters):
-            self._cases.setdefault(_folded(letter), []).append(index)
+            self._cases.setdefault(folded(letter), []).append(index)
         entries = {
-            _folded(_core(part)[1]) for w in words or () for part in _composed(str(w)).split()
+            folded(_core(part)[1]) for w in words or () for part in _composed(str(w)).split()
         }
         self._words = {word for word in entries if word and self._cases.keys() >= set(word)}
         if words is not None and not self._words:
             raise InputError("no word of the list can be written in the allowed characters")
         self._ordered = sorted(self._words)
 
-    def spell(self, chances: np.ndarray, boxes: np.ndarray) -> Spelling:
+    def spell(self, chances: np.ndarray, boxes: np.ndarray, prior: Prior | None = None) -> Spelling:
         """From one crop's T×classes probabilities, and the T×4 boxes that its frames give."""
-        blank, letters = chances[:, BLANK], chances.take(self._classes, 1)
-        # A character that is foreign or forbidden still stands there, with little confidence.
+        blank, letters = self.allowed(chances)
+        # A character that is forbidden still stands there, with little confidence.
         best = np.where(chances[:, SPACE] > (1 - blank) / 2, 0, letters[:, 1:].argmax(1) + 1)
-        places = _characters(best, blank, letters, boxes)
+        places, posterior = _characters(best, blank, letters, boxes), np.full(len(blank), np.nan)
+        if prior and not self._restricted:
+            places = self._with_prior(places, blank, letters, prior, posterior)
         if self._words:
-            places = self._listed(places, np.log(blank + 1e-12), np.log(letters + 1e-12))
+            free, places = places, self._listed(places, blank, letters)
+            posterior[[frame for frame, _ in set(places) - set(free)]] = np.nan
         frames, indices = np.array(places, int).reshape(-1, 2).T
-        text = "".join(self.letters[index] for index in indices.tolist())
-        # A character's evidence may be spread over its frame and the two beside it.
-        near = (frames + np.array([[-1], [0], [1]])).clip(0, len(blank) - 1)
-        which = letters[near, indices].sum(0) / ((1 - blank[near]).sum(0) + 1e-6)
-        return Spelling(text, (which * (1 - blank[near].prod(0))).clip(0, 1), boxes[frames])
+        text = self._text(places)
+        known = np.array([character != UNKNOWN for character in text], bool)
+        own = _confidence(frames, indices, blank, letters)
+        return Spelling(
+            text, np.fmax(own, posterior[frames]) * known, boxes[frames], posterior[frames]
+        )
 
-    def _listed(
-        self, places: list[tuple[int, int]], blank: np.ndarray, letters: np.ndarray
-    ) -> list[tuple[int, int]]:
+    def allowed(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The T chances of a blank, and the T×K of `letters`."""
+        return chances[:, BLANK], chances.take(self._classes, 1)
+
+    def _with_prior(
+        self,
+        places: _Places,
+        blank: np.ndarray,
+        letters: np.ndarray,
+        prior: Prior,
+        posterior: np.ndarray,
+    ) -> _Places:
+        """Searches each doubtful stretch between sure spaces, and fills in its `posterior`."""
+        frames, indices = np.array(places, int).reshape(-1, 2).T
+        sure = _confidence(frames, indices, blank, letters)
+        # What a frame gives to any character but those beside it, and what each of those lacks.
+        others = letters.copy()
+        others[(frames + np.arange(-2, 3)[:, None]).clip(0, len(blank) - 1), indices] = 0
+        doubt = others.sum(1) + np.bincount(frames, 1 - sure, len(blank))
+        result: _Places = []
+        for own, span, space in _between(places, (indices == 0) & (sure > _SURE_SPACE), len(blank)):
+            posterior[span] = 1 - (total := doubt[span].sum())
+            if total > _LEAST_DOUBT:
+                readings = rival_readings(blank[span], letters[span], self.letters, prior)
+                text, posterior[span] = best_reading(readings, prior) if readings else ("", 0)
+                if text and text != self._text(own):
+                    classes = [[self.letters.index(character)] for character in text]
+                    own = _align(classes, blank, letters, span)[1]
+            result += own + space
+        return result
+
+    def _text(self, places: _Places) -> str:
+        return "".join(self.letters[index] for _, index in places)
+
+    def _listed(self, places: _Places, blank: np.ndarray, letters: np.ndarray) -> _Places:
         """Each word between spaces gives way to a listed one that is nearly as likely."""
-        spaces = [k for k, (_, index) in enumerate(places) if index == 0]
-        result: list[tuple[int, int]] = []
-        for before, after in zip([-1, *spaces], [*spaces, len(places)], strict=True):
-            own = places[before + 1 : after]
-            start = places[before][0] + 1 if before >= 0 else 0
-            frames = slice(start, places[after][0] if after < len(places) else None)
-            text = _folded("".join(self.letters[index] for _, index in own))
+        result: _Places = []
+        for own, span, space in _between(places, [not index for _, index in places], len(blank)):
+            text = folded(self._text(own))
             if rivals := self._rivals(text):
-                free = self._align(text, blank[frames], letters[frames])[0]
-                score, path = max(self._align(r, blank[frames], letters[frames]) for r in rivals)
-                if score > free - _LISTED_ODDS:
-                    own = [(start + frame, index) for frame, index in path]
-            result += own + places[after : after + 1]
+                free, *others = (
+                    _align([self._cases[c] for c in word], blank, letters, span)
+                    for word in (text, *rivals)
+                )
+                score, path = max(others)
+                own = path if score > free[0] - _LISTED_ODDS else own
+            result += own + space
         return result
 
     def _rivals(self, text: str) -> list[str]:
@@ -110,33 +168,6 @@ class Vocabulary:
         words = (word for word, *_ in near if not numeric or any(map(str.isdigit, word)))
         return [before + word + after for word in words]
 
-    def _align(
-        self, text: str, blank: np.ndarray, letters: np.ndarray
-    ) -> tuple[float, list[tuple[int, int]]]:
-        """The likeliest CTC path for a text in any case: its score, and each character's peak."""
-        cases = [self._cases[character] for character in text]
-        scores = np.repeat(blank[:, None], 2 * len(text) + 1, 1)
-        scores[:, 1::2] = np.stack([letters[:, case].max(1) for case in cases], 1)
-        skip = np.full(scores.shape[1], -np.inf)
-        skip[3::2][[a != b for a, b in pairwise(text)]] = 0
-        best = np.full(scores.shape[1] + 2, -np.inf)
-        best[2] = 0
-        moves = []
-        for frame in scores:
-            ways = np.stack([best[2:], best[1:-1], best[:-2] + skip])
-            moves.append(ways.argmax(0))
-            best[2:] = ways.max(0) + frame
-        state = scores.shape[1] - 1 - int(best[-2] > best[-1])
-        total = float(best[state + 2])
-        peaks: dict[int, tuple[float, int]] = {}
-        for index in reversed(range(len(scores))):
-            if state % 2:
-                peaks[state] = max(peaks.get(state, (-np.inf, 0)), (scores[index, state], index))
-            state -= moves[index][state]
-        frames = [peaks[state][1] for state in sorted(peaks)]
-        pairs = zip(frames, cases, strict=False)
-        return total, [(t, case[letters[t, case].argmax()]) for t, case in pairs]
-
 
 def frame_middles(count: int) -> np.ndarray:
     """T×4: the middle of each frame in its crop, as a box of no size."""
@@ -144,9 +175,59 @@ def frame_middles(count: int) -> np.ndarray:
     return np.stack([x, y, x, y], 1)
 
 
+def _confidence(
+    frames: np.ndarray, indices: np.ndarray, blank: np.ndarray, letters: np.ndarray
+) -> np.ndarray:
+    """Of each character, whose evidence may be spread over its frame and the two beside it."""
+    near = (frames + np.array([[-1], [0], [1]])).clip(0, len(blank) - 1)
+    which = letters[near, indices].sum(0) / ((1 - blank[near]).sum(0) + 1e-6)
+    return (which * (1 - blank[near].prod(0))).clip(0, 1)
+
+
+def _between(
+    places: _Places, breaks: ArrayLike, frames: int
+) -> Iterator[tuple[_Places, slice, _Places]]:
+    """The characters between each two breaks, their frames, and the break after them, if any."""
+    for before, after in pairwise([-1, *np.flatnonzero(breaks).tolist(), len(places)]):
+        start = places[before][0] + 1 if before >= 0 else 0
+        stop = places[after][0] if after < len(places) else frames
+        yield places[before + 1 : after], slice(start, stop), places[after : after + 1]
+
+
+def _align(
+    cases: Sequence[list[int]], blank: np.ndarray, letters: np.ndarray, span: slice
+) -> tuple[float, _Places]:
+    """The likeliest CTC path over some frames: its score, and each character's peak.
+
+    Each character may be any of its `cases`.
+    """
+    blank, letters = np.log(blank[span] + 1e-12), np.log(letters[span] + 1e-12)
+    scores = np.repeat(blank[:, None], 2 * len(cases) + 1, 1)
+    scores[:, 1::2] = np.stack([letters[:, case].max(1) for case in cases], 1)
+    skip = np.full(scores.shape[1], -np.inf)
+    skip[3::2][[a != b for a, b in pairwise(cases)]] = 0
+    best = np.full(scores.shape[1] + 2, -np.inf)
+    best[2] = 0
+    moves = []
+    for frame in scores:
+        ways = np.stack([best[2:], best[1:-1], best[:-2] + skip])
+        moves.append(ways.argmax(0))
+        best[2:] = ways.max(0) + frame
+    state = scores.shape[1] - 1 - int(best[-2] > best[-1])
+    total = float(best[state + 2])
+    peaks: dict[int, tuple[float, int]] = {}
+    for index in reversed(range(len(scores))):
+        if state % 2:
+            peaks[state] = max(peaks.get(state, (-np.inf, 0)), (scores[index, state], index))
+        state -= moves[index][state]
+    frames = [peaks[state][1] for state in sorted(peaks)]
+    pairs = zip(frames, cases, strict=False)
+    return total, [(span.start + t, case[letters[t, case].argmax()]) for t, case in pairs]
+
+
 def _characters(
     best: np.ndarray, blank: np.ndarray, letters: np.ndarray, boxes: np.ndarray
-) -> list[tuple[int, int]]:
+) -> _Places:
     """Each character's surest frame, with its letter.
 
     Frames in a row are of one character where they agree on its place, or are sure of one letter.
@@ -161,7 +242,7 @@ def _characters(
             groups[-1].append(frame)
         else:
             groups.append([frame])
-    places: list[tuple[int, int]] = []
+    places: _Places = []
     for group in groups:
         if blank[group].prod() < _ABSENT:
             index = int(best[group[0]] and letters[group, 1:].sum(0).argmax() + 1)
@@ -174,11 +255,6 @@ def _core(text: str) -> tuple[str, str, str]:
     """The text's leading punctuation, the rest, and its trailing punctuation."""
     places = [k for k, character in enumerate(text) if character.isalnum()] or [0, -1]
     return text[: places[0]], text[places[0] : places[-1] + 1], text[places[-1] + 1 :]
-
-
-def _folded(text: str) -> str:
-    """Without case, and of the same length, which `str.lower` does not promise."""
-    return "".join(character.lower()[0] for character in text).replace("ς", "σ")
 
 
 def _composed(text: str) -> str:

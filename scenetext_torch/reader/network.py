@@ -1,6 +1,5 @@
-"""The network that reads words: each letter among its neighbours, with a box for each."""
+"""The network that reads lines: CTC logits and a box for each frame."""
 
-import string
 from dataclasses import dataclass
 
 import torch
@@ -9,23 +8,36 @@ from torch import Tensor, nn
 from scenetext_torch.ops.groups import group_mean
 from scenetext_torch.ops.layers import ConvBnRelu
 from scenetext_torch.ops.transfers import to_device
-from scenetext_torch.reader.crops import COLUMN, CropBatch
+from scenetext_torch.reader.alphabet import FIRST_LETTER, FOREIGN
+from scenetext_torch.reader.crops import COLUMN, HEIGHT, CropBatch
 
-WESTERN = (
-    string.digits
-    + string.ascii_letters
-    + ".,:;!?¡¿'\"-/&()#*+=_%@£$€°"
-    + "àáâãäåæçèéêëìíîïñòóôõöøœùúûüÿß"
-    + "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØŒÙÚÛÜ"
-)
-BLANK, FOREIGN, SPACE, FIRST_LETTER = range(4)
-"""The classes of a frame. `FOREIGN` is any character outside the alphabet."""
 UPRIGHT, TURNED, CLUTTER = range(3)
 """What a whole crop can be."""
 FRAME = 2
 """Pixels from one frame to the next."""
 BOX_UNIT = 8.0
-_WIDTH, _FRAME_FEATURES = 192, 112
+
+
+@dataclass(frozen=True)
+class ReaderSettings:
+    stem: int = 32
+    stages: tuple[tuple[int, int], ...] = ((64, 1), (96, 3), (192, 1))
+    """The channels and the residual layers at 8 rows, at 4, and so on."""
+    width: int = 256
+    dilations: tuple[int, ...] = (1, 2, 2, 1)
+    """Of the layers along the line. Each is 1 or 2."""
+    summary: int = 64
+    frame_features: int = 128
+    stretch: float = 1.25
+    """Crops are widened by this much, which parts narrow letters."""
+    writes_unknown: bool = True
+    """False writes the nearest letter for a character outside the alphabet, and not U+FFFD."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.stages) <= 4 or not set(self.dilations) <= {1, 2} or self.stretch <= 0:
+            raise ValueError(
+                "a reader needs 1 to 4 stages, dilations of 1 or 2, and a stretch over 0"
+            )
 
 
 @dataclass(frozen=True)
@@ -41,53 +53,45 @@ class ReaderOutput:
 
 
 class Reader(nn.Module):
-    """A letter sees about three others on each side, and a summary of its whole word."""
+    """Convolutions alone, so a line may have any length. Each frame also sees a summary of it."""
 
-    def __init__(self, alphabet: str) -> None:
+    def __init__(self, alphabet: str, settings: ReaderSettings) -> None:
         super().__init__()
-        self.alphabet = alphabet
-        self.shapes = nn.ModuleList(
-            [
-                ConvBnRelu(3, 24, stride=2, kernel=4),
-                ConvBnRelu(24, 56, stride=2),
-                ConvBnRelu(56, 56),
-                ConvBnRelu(56, 96, stride=(2, 1)),
-                ConvBnRelu(96, 96),
-                ConvBnRelu(96, _WIDTH, kernel=(4, 1), padding=0),
-            ]
+        self.alphabet, self.settings, width = alphabet, settings, settings.width
+        self.shapes = _Layers([ConvBnRelu(3, settings.stem, stride=2, kernel=4)])
+        channels, rows = settings.stem, HEIGHT // 2
+        for index, (wider, depth) in enumerate(settings.stages):
+            self.shapes.append(ConvBnRelu(channels, wider, stride=(2, 1) if index else 2))
+            self.shapes.extend(ConvBnRelu(wider, wider) for _ in range(depth))
+            channels, rows = wider, rows // 2
+        self.shapes.append(ConvBnRelu(channels, width, kernel=(rows, 1), padding=0))
+        self.neighbours = _Layers(
+            ConvBnRelu(width, width, kernel=(1, 3), padding=(0, reach), dilation=reach)
+            for reach in settings.dilations
         )
-        self.neighbours = nn.ModuleList(
-            ConvBnRelu(_WIDTH, _WIDTH, kernel=(1, 3), padding=(0, reach), dilation=reach)
-            for reach in (1, 2, 2, 1)
-        )
-        self.summary = nn.Sequential(nn.Linear(_WIDTH, 64), nn.ReLU())
-        self.advice = nn.Linear(64, _WIDTH)
-        self.frames = ConvBnRelu(_WIDTH, COLUMN // FRAME * _FRAME_FEATURES, kernel=1, padding=0)
-        self.letters = nn.Linear(_FRAME_FEATURES, FIRST_LETTER + len(alphabet))
-        self.boxes = nn.Linear(_FRAME_FEATURES, 4)
-        self.kinds = nn.Linear(64, 3)
+        self.summary = nn.Sequential(nn.Linear(width, settings.summary), nn.ReLU())
+        self.advice = nn.Linear(settings.summary, width)
+        features = settings.frame_features
+        self.frames = ConvBnRelu(width, COLUMN // FRAME * features, kernel=1, padding=0)
+        self.letters = nn.Linear(features, FIRST_LETTER + len(alphabet))
+        self.boxes = nn.Linear(features, 4)
+        self.kinds = nn.Linear(settings.summary, 3)
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, strip: CropBatch) -> ReaderOutput:
-        strip = to_device(strip, self.letters.weight.device)
-        features, word = strip.pixels, strip.word
-        inside = word < strip.count
-
-        def apply(layer: nn.Module, before: Tensor) -> Tensor:
-            """Gaps stay blank, so that no word sees another."""
-            after = layer(before)
-            mask = inside.repeat_interleave(after.shape[3] // len(inside)).to(after.dtype)
-            return before.addcmul(after, mask) if after.shape == before.shape else after * mask
-
-        for layer in [*self.shapes, *self.neighbours[:2]]:
-            features = apply(layer, features)
-        columns = features[0, :, 0].T
-        summary = self.summary(group_mean(columns, word, strip.count + 1)[0])
-        features = features + (self.advice(summary)[word] * inside[:, None]).T[None, :, None]
-        for layer in self.neighbours[2:]:
-            features = apply(layer, features)
-        frames = self.frames(features)[0, :, 0].T[inside].reshape(-1, _FRAME_FEATURES)
+    def forward(self, batch: CropBatch) -> ReaderOutput:
+        batch = to_device(batch, self.letters.weight.device)
+        crop, inside, half = batch.word, batch.word < batch.count, len(self.neighbours) // 2
+        features = self.neighbours(self.shapes(batch.pixels, inside), inside, 0, half)
+        summary = self.summary(group_mean(features[0, :, 0].T.float(), crop, batch.count + 1)[0])
+        features = features + (self.advice(summary)[crop] * inside[:, None]).T[None, :, None]
+        features = self.neighbours(features, inside, half)
+        frames = self.frames(features)[0, :, 0].T[inside].reshape(-1, self.settings.frame_features)
         return ReaderOutput(self.letters(frames), self.boxes(frames), self.kinds(summary[:-1]))
+
+    def compile_layers(self) -> None:
+        """For training on batches of one width, where it saves a third of the time."""
+        for layers in (self.shapes, self.neighbours):
+            layers.compile(dynamic=False)
 
     @torch.no_grad()
     def adopt(self, other: "Reader") -> None:
@@ -101,3 +105,18 @@ class Reader(nn.Module):
         state["letters.weight"] = state["letters.weight"][rows]
         state["letters.bias"] = state["letters.bias"][rows] - 10 * new
         self.load_state_dict(state)
+
+
+class _Layers(nn.ModuleList):
+    """In turn, and residual where the shape stays. Gaps stay blank, so no crop sees another."""
+
+    def forward(
+        self, features: Tensor, inside: Tensor, start: int = 0, stop: int | None = None
+    ) -> Tensor:
+        for layer in list(self)[start:stop]:
+            after = layer(features)
+            mask = inside.repeat_interleave(after.shape[3] // len(inside)).to(after.dtype)
+            features = (
+                features.addcmul(after, mask) if after.shape == features.shape else after * mask
+            )
+        return features

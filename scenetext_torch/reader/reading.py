@@ -12,18 +12,10 @@ import torch
 from scenetext_torch.ops.batching import batches
 from scenetext_torch.ops.geometry import quads_of, sides, warp
 from scenetext_torch.ops.transfers import HOST, to_device
+from scenetext_torch.reader.alphabet import BLANK, FOREIGN
 from scenetext_torch.reader.crops import HEIGHT, CropBatch, RectifiedCrop
-from scenetext_torch.reader.decoding import Vocabulary, frame_middles
-from scenetext_torch.reader.network import (
-    BLANK,
-    BOX_UNIT,
-    CLUTTER,
-    FOREIGN,
-    FRAME,
-    TURNED,
-    UPRIGHT,
-    Reader,
-)
+from scenetext_torch.reader.decoding import Spelling, frame_middles
+from scenetext_torch.reader.network import BOX_UNIT, CLUTTER, FRAME, TURNED, UPRIGHT, Reader
 
 _STRIP_COLUMNS = {"cpu": 1000}
 """Of one pass: about what stays in a processor's cache. Other devices take more."""
@@ -40,6 +32,10 @@ class Rereading:
     """Other ways round are tried where the log-odds of being turned, for each word, pass this."""
     level_prior: float = 1.5
     """The log-odds that text reads from left to right rather than upwards or downwards."""
+
+
+Spell = Callable[[np.ndarray, np.ndarray], Spelling]
+"""`Vocabulary.spell`, with its prior bound."""
 
 
 class TextRegion(NamedTuple):
@@ -66,6 +62,8 @@ class Reading:
 
     text: str
     confidence: np.ndarray
+    posterior: np.ndarray
+    """As in `Spelling`."""
     quads: np.ndarray
     """K×4×2, in the image."""
     quarters: int
@@ -85,17 +83,17 @@ class Reading:
 
 
 ReadLines = Callable[[Sequence[Sequence[TextRegion]]], list[list[Reading]]]
-"""`read_lines`, with its reader, vocabulary and settings bound."""
+"""`read_lines`, with its reader, decoder and settings bound."""
 
 
 def read_lines(
     reader: Reader,
     lines: Sequence[Sequence[TextRegion]],
-    vocabulary: Vocabulary,
+    spell: Spell,
     settings: Rereading,
 ) -> list[list[Reading]]:
     """A reading for each word of each line. The words of a line all turn together."""
-    best = _read(reader, [_Attempt(line) for line in lines], vocabulary)
+    best = _read(reader, [_Attempt(line) for line in lines], spell)
     unsure = [
         (index, word)
         for index, readings in enumerate(best)
@@ -111,7 +109,7 @@ def read_lines(
         _Attempt([lines[index][word]], widening=settings.widening) for index, word in unsure
     ]
     attempts += [_Attempt(lines[index], quarters) for index, quarters in turned]
-    again = iter(_read(reader, attempts, vocabulary))
+    again = iter(_read(reader, attempts, spell))
     for (index, word), (wider,) in zip(unsure, again, strict=False):
         best[index][word] = max(best[index][word], wider, key=lambda reading: reading.legibility)
     for (index, _), readings in zip(turned, again, strict=True):
@@ -144,23 +142,23 @@ def _merit(line: Sequence[TextRegion], level_prior: float, readings: Sequence[Re
     return level_prior * level + sum(each)
 
 
-def _read(reader: Reader, jobs: Sequence[_Attempt], vocabulary: Vocabulary) -> list[list[Reading]]:
+def _read(reader: Reader, jobs: Sequence[_Attempt], spell: Spell) -> list[list[Reading]]:
     turns = [quarters for line, quarters, _ in jobs for _ in line]
     crops = (
-        RectifiedCrop.cut(place.image, place.turned(quarters), widening)
+        RectifiedCrop.cut(place.image, place.turned(quarters), reader.settings.stretch * widening)
         for line, quarters, widening in jobs
         for place in line
     )
     limit = _STRIP_COLUMNS.get(reader.letters.weight.device.type, 30_000)
     readings: list[Reading] = []
     for batch in batches(crops, lambda crop: crop.columns, limit):
-        readings += _readings(reader, batch, turns[len(readings) :][: len(batch)], vocabulary)
+        readings += _readings(reader, batch, turns[len(readings) :][: len(batch)], spell)
     remaining = iter(readings)
     return [[next(remaining) for _ in line] for line, *_ in jobs]
 
 
 def _readings(
-    reader: Reader, crops: Sequence[RectifiedCrop], turns: Sequence[int], vocabulary: Vocabulary
+    reader: Reader, crops: Sequence[RectifiedCrop], turns: Sequence[int], spell: Spell
 ) -> Iterator[Reading]:
     found = reader(CropBatch.of(crops))
     frames = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
@@ -171,8 +169,16 @@ def _readings(
     for crop, width, part, kind, quarters in zip(crops, widths, parts, kinds, turns, strict=True):
         boxes = (part[:, :4] + middles[: len(part)]).clip(0, (width, HEIGHT) * 2)
         chances, written = part[:, 4:], 1 - part[:, 4 + BLANK]
-        spelling = vocabulary.spell(chances, boxes)
+        spelling = spell(chances, boxes)
         quads = warp(quads_of(spelling.boxes), cv2.invert(crop.matrix)[1])
         sure = np.where(chances[:, FOREIGN] > 0.2, written, chances[:, BLANK + 1 :].max(1))
         legibility = float(sure @ written / (0.1 + written.sum()))
-        yield Reading(spelling.text, spelling.confidence, quads, quarters, kind, legibility)
+        yield Reading(
+            spelling.text,
+            spelling.confidence,
+            spelling.posterior,
+            quads,
+            quarters,
+            kind,
+            legibility,
+        )

@@ -1,9 +1,11 @@
 """Draws a scene's results over its image."""
 
+import io
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from scenetext_torch.errors import InputError
@@ -60,3 +62,14 @@ def draw_scene(scene: "Scene") -> Image.Image:
             place = x, max(top - 3 * pen, size)
             canvas.text(place, text, _LABEL, font, "ms", stroke_width=pen, stroke_fill="black")
     return picture
+
+
+def picture_bytes(picture: Image.Image, form: Literal["JPEG", "PNG"], quality: int = 90) -> bytes:
+    data = io.BytesIO()
+    picture.save(data, form, quality=quality, compress_level=1)
+    return data.getvalue()
+
+
+def mask_bytes(mask: np.ndarray) -> bytes:
+    """A PNG of H×W booleans, with 255 for true."""
+    return picture_bytes(Image.fromarray(mask.view(np.uint8) * np.uint8(255)), "PNG")

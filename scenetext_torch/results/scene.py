@@ -1,6 +1,5 @@
 """What a detector found in one image."""
 
-import io
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from scenetext_torch.ops.geometry import Box, Quad
-from scenetext_torch.results.drawing import draw_scene
+from scenetext_torch.results.drawing import draw_scene, picture_bytes
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,14 @@ class Word:
     box: Box
     quad: Quad
     characters: tuple[Character, ...]
+    text_confidence: float | None = None
+    """The chance that `text` is exactly right. None where no reader has read the word."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "text": self.text,
             "confidence": round(self.confidence, 4),
+            "text_confidence": self.text_confidence and round(self.text_confidence, 4),
             **_place(self),
             "characters": [character.to_dict() for character in self.characters],
         }
@@ -102,10 +104,9 @@ class Scene:
         """A notebook shows the overlay."""
         if self.source is None:
             return None
-        picture, data = self.draw(), io.BytesIO()
+        picture = self.draw()
         picture.thumbnail((1280, 1280))
-        picture.save(data, "JPEG", quality=90)
-        return data.getvalue()
+        return picture_bytes(picture, "JPEG")
 
 
 def _place(item: Word | Line) -> dict[str, Any]:

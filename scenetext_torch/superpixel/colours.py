@@ -1,7 +1,5 @@
 """Text-colour hypotheses by k-means, and Otsu's statistics of the distances to them."""
 
-from threading import Lock
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,8 +9,6 @@ from scenetext_torch.ops.groups import group_mean
 HYPOTHESES = 3
 _ROUNDS = 8
 _BINS = 64
-_SOLVER = Lock()
-"""torch loads CUDA's solvers at their first call, and fails if two threads make it at once."""
 
 
 def dominant_colours(colour: Tensor, area: Tensor, crop: Tensor, crops: int) -> Tensor:
@@ -26,10 +22,9 @@ def dominant_colours(colour: Tensor, area: Tensor, crop: Tensor, crops: int) -> 
         centred = colour - mean[crop]
         products = (centred[:, :, None] * centred[:, None]).flatten(1)
         covariance = group_mean(products, crop, crops, area)[0].view(crops, 3, 3)
-        with _SOLVER:
-            variances, axes = torch.linalg.eigh(covariance)
+        variances, axes = torch.linalg.eigh(covariance.cpu())  # Not every device has a solver.
         spread = axes[..., -1] * variances[:, -1:].clamp(min=0).sqrt()
-        spread = torch.where(spread.sum(1, keepdim=True) < 0, -spread, spread)
+        spread = torch.where(spread.sum(1, keepdim=True) < 0, -spread, spread).to(colour.device)
     centres = torch.stack([mean - spread, mean, mean + spread])
     for _ in range(_ROUNDS):
         first, second, third = colour_distances(colour.detach(), centres.detach(), crop)

@@ -22,6 +22,7 @@ from scenetext_torch.inference.checkpoint import load
 from scenetext_torch.inference.detector import DetectOptions, Detector
 from scenetext_torch.inference.model import Output, check_batch
 from scenetext_torch.ops.resampling import to_host_bytes, to_unit
+from scenetext_torch.ops.threads import device_turn
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.ops.views import View, Views
 from scenetext_torch.swt.grouping import LineFilter, Thresholds, link_lines, not_only_bars
@@ -189,7 +190,8 @@ class SwtCrf(Detector):
         return word_hypotheses(found, confidence.numpy(), grouping, alphabet)
 
     def extract_strokes(self, crops: Iterable[Tensor]) -> list[np.ndarray]:
-        return _shipped_extractor(self.device).extract(crops)
+        with device_turn(self.device):
+            return _shipped_extractor(self.device).extract(crops)
 
     def named_weights(self) -> dict[str, float]:
         return self.potentials.named_weights()

@@ -44,6 +44,7 @@ class PhaseConfig:
     steps: NonNegativeInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat
+    averaged_steps: PositiveInt
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,14 @@ class SceneConfig:
     words: str | None
     style: Style
 
+    @property
+    def paths(self) -> list[Path | None]:
+        return [
+            Path(p).expanduser() if p else None for p in (self.fonts, self.backgrounds, self.words)
+        ]
+
     def renderer(self, alphabet: str | None = None) -> Renderer:
-        paths = self.fonts, self.backgrounds, self.words
-        fonts, backgrounds, words = (Path(path).expanduser() if path else None for path in paths)
+        fonts, backgrounds, words = self.paths
         return Renderer(self.style, fonts, backgrounds, words, alphabet)
 
 

@@ -1,7 +1,6 @@
 """Trains `context_crf`: the CRFs and the recogniser on a fixed network, then all of it together."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.context.scan import scan_views
 from scenetext_torch.context.text_kernels import TextKernels
 from scenetext_torch.inference.checkpoint import load
+from scenetext_torch.reader.network import Reader
 from scenetext_torch.training.config import weighted
 from scenetext_torch.training.context.calibration import Outcomes, calibrate, reported_f
 from scenetext_torch.training.context.config import ContextConfig
@@ -26,10 +26,14 @@ from scenetext_torch.training.context.data import (
 from scenetext_torch.training.context.dense_targets import dense_losses
 from scenetext_torch.training.context.fine_tuning import Anchor
 from scenetext_torch.training.context.losses import candidate_losses
+from scenetext_torch.training.context.reading_calibration import fit_decoding
 from scenetext_torch.training.datamodule import ImageDataModule, MixtureDataModule, checked
 from scenetext_torch.training.pretraining import Phase
-from scenetext_torch.training.reader.data import ReaderDataset
-from scenetext_torch.training.reader.losses import reader_batch, reader_losses
+from scenetext_torch.training.reader.data import ReaderBatches
+from scenetext_torch.training.reader.losses import reader_losses
+from scenetext_torch.training.reader.real import word_patches
+from scenetext_torch.training.reader.rendered import RenderedLines
+from scenetext_torch.training.reader.validation import true_words, word_accuracies
 from scenetext_torch.training.superpixel.data import LabelledCrops
 from scenetext_torch.training.superpixel.losses import crop_losses
 from scenetext_torch.training.task import Task
@@ -73,9 +77,12 @@ class ContextTask(Task):
             self.model.recogniser.load_state_dict(shipped.recogniser.state_dict())
         if not self.config.reader.steps:
             self.model.reader.adopt(shipped.reader)
+        for name in ("language", "text_confidence"):
+            getattr(self.model, name).load_state_dict(getattr(shipped, name).state_dict())
 
     def start_from(self, other: ContextCrf, images: ImageDataModule) -> None:
-        self.model.reader.adopt(other.reader)
+        if not self.config.reader.from_scratch:
+            self.model.reader.adopt(other.reader)
         other.reader = self.model.reader
         super().start_from(other, images)
         self.anchor = None if isinstance(images, MixtureDataModule) else Anchor.of(other)
@@ -93,15 +100,28 @@ class ContextTask(Task):
                 config.loss_weights,
             )
         if config.reader.steps:
-            alphabet, own = model.settings.alphabet, config.reader
-            renderer = replace(config.scenes, style=own.style).renderer(alphabet)
-            words = ReaderDataset(
-                renderer, images.word_sources(), alphabet, f"reader {images.seed}"
-            )
-            collate = partial(reader_batch, alphabet=alphabet)
-            yield Phase(
-                "reader", own, model.reader, words, reader_losses, own.loss_weights, collate
-            )
+            yield self._reader_phase(images)
+
+    def _reader_phase(self, images: ImageDataModule) -> Phase:
+        reader, config = self.model.reader, self.config.reader
+        rendered = RenderedLines(
+            self.config.scenes, config, reader.alphabet, reader.settings.stretch
+        )
+        real = [(share, word_patches(own, reader.alphabet)) for share, own in images.word_sources()]
+        held_back = {name: true_words(own) for name, own in images.reading_sets().items()}
+        finish = partial(fit_decoding, self.model, config, rendered, images)
+        return Phase(
+            "reader",
+            config,
+            reader,
+            ReaderBatches(rendered, real, f"reader {images.seed}"),
+            reader_losses,
+            config.loss_weights,
+            batched=True,
+            validate=partial(word_accuracies, held_back),
+            speed_up=Reader.compile_layers if config.compile else None,
+            finish=finish if config.language_samples else None,
+        )
 
     def on_train_epoch_start(self) -> None:
         joint = self.current_epoch >= self.config.fixed_network_epochs

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import pytorch_lightning as pl
 import torch
@@ -54,16 +54,15 @@ class ImageDataModule(pl.LightningDataModule):
 
     def crop_sources(self) -> list[tuple[float, Samples]]:
         """Each set's share of the context network's crops, and its training images."""
-        return [(_USERS_SHARE, self.cached)]
+        return [(_USERS_SHARE, CachedSamples(self.dataset("training")))]
 
     def word_sources(self) -> list[tuple[float, Samples]]:
         """The same for the reader's words."""
-        return self.crop_sources()
+        return [(_USERS_SHARE, self.dataset("training"))]
 
-    @cached_property
-    def cached(self) -> Samples:
-        """The training images, kept in memory."""
-        return CachedSamples(self.dataset("training"))
+    def reading_sets(self, *, trained_on: bool = False) -> dict[str, Samples]:
+        """The held-back images whose words validate the reader: all, or of sets it learns from."""
+        return {self.name: self.dataset("validation")}
 
     def train_dataloader(self) -> DataLoader[Sample]:
         return self._loader(self.dataset("training"), self.batch_size, shuffle=True)
@@ -116,7 +115,7 @@ class DatasetDataModule(ImageDataModule):
 
 
 class MixtureDataModule(ImageDataModule):
-    """Several public sets, each in its own folder below the root."""
+    """Several public sets, each in the folder of its name or in those that `folders` lists."""
 
     protocols = ("iou",)
 
@@ -126,26 +125,41 @@ class MixtureDataModule(ImageDataModule):
         shares: dict[str, float],
         word_shares: dict[str, float],
         validate_on: list[str],
+        read_on: list[str] | None = None,
+        folders: dict[str, list[str]] | None = None,
         name: Literal["mixture"] = "mixture",
         batch_size: PositiveInt = 4,
         workers: NonNegativeInt = 0,
     ) -> None:
         super().__init__(name, batch_size, workers)
-        self.shares, self.word_shares, self.validate_on = shares, word_shares, validate_on
-        names = {*shares, *word_shares, *validate_on}
-        self.members = {own: DatasetDataModule(own, Path(root, own)) for own in names}
+        self.shares, self.word_shares = shares, word_shares
+        self.validate_on, self.read_on = validate_on, read_on or []
+        self._members = {}
+        for own in {*shares, *word_shares, *validate_on, *self.read_on}:
+            first, *further = (Path(root, part) for part in (folders or {}).get(own, [own]))
+            roots = first, *(path for path in further if path.expanduser().exists())
+            self._members[own] = [DatasetDataModule(own, path) for path in roots]
+
+    def member(self, name: str, split: SplitName) -> Samples:
+        """Each folder is split alone, so a further one moves no image of the first."""
+        return ConcatDataset([cast(Any, part.dataset(split)) for part in self._members[name]])
 
     def read(self, split: SplitName) -> Samples:
         if split != "validation":
             raise InputError("data=mixture can only be scored with split=validation")
-        parts: list[Any] = [self.members[name].dataset(split) for name in self.validate_on]
-        return ConcatDataset(parts)
+        return ConcatDataset([cast(Any, self.member(name, split)) for name in self.validate_on])
 
     def crop_sources(self) -> list[tuple[float, Samples]]:
-        return [(share, self.members[name].cached) for name, share in self.shares.items()]
+        return [
+            (share, CachedSamples(self.member(n, "training"))) for n, share in self.shares.items()
+        ]
 
     def word_sources(self) -> list[tuple[float, Samples]]:
-        return [(share, self.members[name].cached) for name, share in self.word_shares.items()]
+        return [(share, self.member(name, "training")) for name, share in self.word_shares.items()]
+
+    def reading_sets(self, *, trained_on: bool = False) -> dict[str, Samples]:
+        names = (name for name in self.read_on if name in self.word_shares or not trained_on)
+        return {name: self.member(name, "validation") for name in names}
 
 
 class RenderedDataModule(ImageDataModule):

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from scenetext_torch.ops.layers import native_bfloat16
+
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 
@@ -37,7 +39,8 @@ class Muon(torch.optim.AdamW):
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 self.state[weight].setdefault("step", torch.zeros(()))
                 momentum.lerp_(weight.grad, 0.08)
-                update = orthogonalise(weight.grad.lerp(momentum, 0.92).flatten(1))
+                ahead = weight.grad.lerp(momentum, 0.92).flatten(1)
+                update = orthogonalise(ahead.bfloat16() if native_bfloat16(ahead.device) else ahead)
                 # This gives the update AdamW's size, so that both can share a learning rate.
                 size = 0.2 * max(update.shape) ** 0.5
                 weight.mul_(1 - group["lr"] * group["weight_decay"])

@@ -1,5 +1,7 @@
 """A phase of training in which one network learns alone, from an endless supply of examples."""
 
+import copy
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +12,8 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Subset
 
+from scenetext_torch.inference.checkpoint import read_tensors
+from scenetext_torch.ops.transfers import PackedTensors
 from scenetext_torch.training.callbacks import finite
 from scenetext_torch.training.config import PhaseConfig, weighted
 from scenetext_torch.training.datamodule import ImageDataModule
@@ -17,7 +21,7 @@ from scenetext_torch.training.optimization import Optimization
 from scenetext_torch.training.task_data import TaskDataModule
 from scenetext_torch.training.trainer import Trainers
 
-_SAVE_EVERY = 200
+_SAVE_EVERY, _VALIDATE_EVERY = 200, 2000
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,13 @@ class Phase:
     losses: Callable[[Any, Any], dict[str, Tensor]]
     """Of the network and a batch."""
     loss_weights: Any
-    collate: Callable[[list[Any]], Any] | None = None
+    batched: bool = False
+    """Whether each example is a whole batch."""
+    validate: Callable[[Any], dict[str, float]] | None = None
+    speed_up: Callable[[Any], None] | None = None
+    """Changes the copy of the network that learns."""
+    finish: Callable[[], None] | None = None
+    """Fits what depends on the trained network."""
 
 
 class PhaseDataModule(TaskDataModule):
@@ -40,35 +50,65 @@ class PhaseDataModule(TaskDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         """The examples after those of the steps that are done."""
-        phase, size = self.phase, self.phase.config.batch_size
-        per_step = (
-            size * self.world[1] * (self.trainer.accumulate_grad_batches if self.trainer else 1)
-        )
+        phase, done, workers = self.phase, self.steps_done, self.images.workers
+        size = None if phase.batched else phase.config.batch_size
+        batches = self.world[1] * (self.trainer.accumulate_grad_batches if self.trainer else 1)
+        per_step = (size or 1) * batches
         # Lightning counts the steps that are done against the loader's length too.
-        indices = range(
-            self.steps_done * per_step, (self.steps_done + phase.config.steps + 1) * per_step
+        own = self.own_share(range(done * per_step, (done + phase.config.steps + 1) * per_step))
+        collate: Any = (PackedTensors.of if workers else _unchanged) if phase.batched else None
+        return DataLoader(
+            Subset(phase.examples, own), size, num_workers=workers, collate_fn=collate
         )
-        examples = Subset(phase.examples, self.own_share(indices))
-        return DataLoader(examples, size, num_workers=self.images.workers, collate_fn=phase.collate)
 
     def transfer_batch_to_device(self, batch: Any, *arguments: Any) -> Any:
         return self.images.transfer_batch_to_device(batch, *arguments)
 
 
 class PhaseTask(pl.LightningModule):
+    """A copy of the phase's network learns, and the network itself is its moving average."""
+
     def __init__(self, phase: Phase, optimization: Optimization) -> None:
         super().__init__()
-        self.network, self.phase = phase.network.train(), phase
-        self.optimization = optimization.at(phase.config.learning_rate)
+        self.phase, self.optimization = phase, optimization.at(phase.config.learning_rate)
+        self.network = copy.deepcopy(phase.network).train()
+        self._recent: deque[Tensor] = deque(maxlen=_SAVE_EVERY)
+        """The logs have the mean of the losses since their last row."""
+        if phase.speed_up:
+            phase.speed_up(self.network)
+
+    def on_fit_start(self) -> None:
+        self.phase.network.to(self.device)
 
     def training_step(self, batch: Any) -> Tensor:
         losses = weighted(self.phase.losses(self.network, batch), self.phase.loss_weights)
-        self.log_dict({f"loss/{name}": value for name, value in losses.items()}, batch_size=1)
-        return finite(torch.stack(list(losses.values())).sum(), self.global_step)
+        total = finite(torch.stack(list(losses.values())).sum(), self.global_step)
+        self._recent.append(torch.stack([total, *losses.values()]).detach())
+        names = "loss", *(f"loss/{name}" for name in losses)
+        means = torch.stack(list(self._recent)).mean(0)
+        self.log_dict(dict(zip(names, means, strict=True)), batch_size=1)
+        return total
+
+    @torch.no_grad()
+    def on_train_batch_end(self, *_: Any) -> None:
+        phase, step = self.phase, self.global_step
+        share = 1 / max(1, min(phase.config.averaged_steps, step / 10))
+        states = phase.network.state_dict().values(), self.network.state_dict().values()
+        for average, now in zip(*states, strict=True):
+            average.copy_(average.lerp(now, share) if now.is_floating_point() else now)
+        if phase.validate and (step % _VALIDATE_EVERY == 0 or step == phase.config.steps):
+            self.log_dict(phase.validate(phase.network.eval()), batch_size=1)
 
     def configure_optimizers(self) -> Any:
         groups = [{"params": list(self.network.parameters())}]
         return self.optimization.configure(groups, self.phase.config.steps, "loss")
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["average"] = self.phase.network.state_dict()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        learned = {k.removeprefix("network."): v for k, v in checkpoint["state_dict"].items()}
+        self.phase.network.load_state_dict(checkpoint.get("average", learned))
 
 
 def pretrain(
@@ -76,7 +116,7 @@ def pretrain(
 ) -> bool:
     """Goes on from the run's `NAME.ckpt`, if there is one. False if it was stopped early."""
     path, steps = trainers.folder / f"{phase.name}.ckpt", phase.config.steps
-    done = torch.load(path, "cpu", weights_only=True)["global_step"] if path.exists() else 0
+    done = read_tensors(path)["global_step"] if path.exists() else 0
     every = min(_SAVE_EVERY, steps)
     saver = ModelCheckpoint(
         path.parent, path.stem, every_n_train_steps=every, enable_version_counter=False
@@ -84,11 +124,18 @@ def pretrain(
     trainer = trainers.for_phase(phase.name, saver, max_steps=steps, log_every_n_steps=every)
     data = PhaseDataModule(images, phase, done)
     trainer.fit(PhaseTask(phase, optimization), datamodule=data, ckpt_path=path if done else None)
-    phase.network.eval()
+    phase.network.cpu().eval()
     if (
         trainer.checkpoint_callback
         and trainer.global_step % every
         and not trainers.trainer.get("fast_dev_run")
     ):
         trainer.save_checkpoint(path)
-    return trainer.global_step >= trainer.max_steps
+    complete = trainer.global_step >= trainer.max_steps
+    if complete and phase.finish and not trainers.trainer.get("fast_dev_run"):
+        phase.finish()
+    return complete
+
+
+def _unchanged(batch: Any) -> Any:
+    return batch

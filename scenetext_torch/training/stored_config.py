@@ -24,9 +24,23 @@ _FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
         "crf_rate_factor": 5,
         "loss_weights": {"strokes": 1, "kernel": 1, "centres": 0.7, "small": 0.3, "pose": 0.7}
         | {"letters": 1, "clutter": 0.5, "upside_down": 0.5, "word_links": 1, "line_links": 0.25},
-        "reader": {"loss_weights": {"spelling": 1, "boxes": 1, "kind": 2}},
+        "network": {"averaged_steps": 1},
     },
 }
+_FORMAT_1_READER = {
+    "batch_size": 64,
+    "learning_rate": 0.004,
+    "averaged_steps": 1,
+    "from_scratch": False,
+    "compile": False,
+    "loss_weights": {"spelling": 1, "boxes": 1, "kind": 2},
+    "turned_share": 0.09,
+    "rendered": {"sign": 1}
+    | dict.fromkeys("prose receipt code display foreign clutter".split(), 0),
+    "language_samples": 0,
+    "languages": {},
+}
+"""Its phase is over by the time that there is a run to resume."""
 
 
 def stored_config(path: object, contents: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,6 +63,7 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
         "total_steps": None,
     }
     if name == "context_crf":
+        training["reader"] = _FORMAT_1_READER | {"steps": training["reader"]["steps"]}
         optimizer |= {"_target_": f"{_TRAINING}.muon.Muon", "weight_decay": 0.03}
         scheduler |= {"warmup_steps": 100, "decay_share": 0.7}
         scheduler["_target_"] = f"{_TRAINING}.optimization.warmup_stable_decay"

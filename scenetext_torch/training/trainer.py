@@ -13,7 +13,10 @@ from pytorch_lightning.loggers import CSVLogger, Logger
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from scenetext_torch.errors import InputError
-from scenetext_torch.inference.checkpoint import write
+from scenetext_torch.inference.checkpoint import read_tensors, write
+from scenetext_torch.inference.migrations import HEADER, migrate
+from scenetext_torch.ops.layers import native_bfloat16
+from scenetext_torch.ops.transfers import HOST
 from scenetext_torch.training.callbacks import FiniteGradients, LogPictures, WaitingForData
 from scenetext_torch.training.instantiation import call, factory, instantiate_each
 
@@ -45,7 +48,9 @@ class Trainers:
         needs_f = Checkpoint | EarlyStopping | LogPictures
         callbacks = [own for own in self._callbacks() if not isinstance(own, needs_f)]
         arguments = {key: own for key, own in self.trainer.items() if key not in _MAIN_LOOP}
-        fixed = {"precision": self.trainer.get("precision", 32), "max_epochs": -1, **loop}
+        native = self.trainer.get("accelerator") == "cpu" and native_bfloat16(HOST)
+        precision = self.trainer.get("precision", "bf16-mixed" if native else 32)
+        fixed = {"precision": precision, "max_epochs": -1, **loop}
         return replace(self, trainer=arguments)._build(
             [*callbacks, saver], self._loggers(f"{name}_logs"), **fixed
         )
@@ -108,7 +113,8 @@ class _CheckpointFiles(TorchCheckpointIO):
         write(checkpoint, Path(path))
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        return torch.load(path, map_location="cpu", weights_only=True)
+        contents = read_tensors(Path(path))
+        return migrate(contents) if HEADER in contents else contents
 
 
 def _check(given: Mapping[str, Any]) -> None:

@@ -125,7 +125,7 @@ def test_no_other_images_result_and_no_stray_file_is_overwritten(photos, capsys,
     assert (tmp_path / "out/a.txt").read_text().count(",") == 9
     (photos / "a.png").write_text("damaged")
     assert main(["detect", "photos/a.png", "--out", "out"]) == 1
-    assert not (tmp_path / "out/a.txt").exists()
+    assert (tmp_path / "out/a.txt").read_text().count(",") == 9
 
 
 def test_a_name_too_long_for_its_results_stops_only_that_image(photos, capsys, tmp_path):

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from scenetext_torch import InputError
-from scenetext_torch.data.labels import read_boxes_or_quads
 from scenetext_torch.data.lines import by_words
 from scenetext_torch.data.photographs import from_labels
+from scenetext_torch.data.text_labels import read_boxes_or_quads
 from scenetext_torch.data.truth import Sample, TrueWord, Truth
 from scenetext_torch.metrics.matching import count_matches
 from scenetext_torch.ops.geometry import quads_of

@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from scenetext_torch import InputError
-from scenetext_torch.data.labels import read_boxes, read_quads
 from scenetext_torch.data.sets import DATA_SETS
+from scenetext_torch.data.text_labels import read_boxes, read_quads
 
 XML = """<?xml version="1.0" encoding="ISO-8859-1"?><tagset><image>
 <imageName>day\\A.jpg</imageName><taggedRectangles>

@@ -1,7 +1,8 @@
 """A stand-in for a GPU: it computes on the processor, but keeps its tensors apart as CUDA does.
 
-Mixing its tensors with the host's is an error, NumPy cannot read them, and `COUNTS` counts what
-would make a real device's host wait. It says nothing of CUDA's own kernels, rounding or speed.
+Mixing its tensors with the host's is an error, NumPy cannot read them, and like Apple's MPS it has
+no float64. `COUNTS` counts what would make a real device's host wait. It says nothing of a real
+device's kernels, rounding or speed.
 """
 
 from collections import Counter
@@ -42,6 +43,8 @@ class Remote(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     def __new__(cls, held):
+        if held.dtype == torch.float64:
+            raise TypeError("this device has no float64, as Apple's MPS has none")
         self = cls._make_wrapper_subclass(
             cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device=NAME
         )

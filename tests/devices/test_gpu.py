@@ -13,6 +13,7 @@ from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.evaluation.runner import evaluate
 from scenetext_torch.images import read_image
 from scenetext_torch.inference.checkpoint import MODELS
+from scenetext_torch.metrics import WordScore
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.training.datamodule import RenderedDataModule
 from scenetext_torch.training.trainer import Trainers
@@ -50,7 +51,7 @@ def test_tensors_of_any_kind_and_layout_come_back_the_same(device):
         table.T,
         table[:1, 2],
         table[:0].long(),
-        table.double().sum(),
+        table.long().sum(),
         table.short(),
     ]
     there = to_device(parts, device)
@@ -58,6 +59,15 @@ def test_tensors_of_any_kind_and_layout_come_back_the_same(device):
     torch.testing.assert_close(to_device(there, HOST), parts, atol=0, rtol=0)
     with pytest.raises(RuntimeError, match=r"two devices|same device"):
         there[1] + parts[1]
+
+
+@counted
+def test_the_simulated_device_refuses_float64_and_the_metrics_need_none(device):
+    with pytest.raises(TypeError, match="float64"):
+        torch.ones(1).to(device).double()
+    score, words = WordScore("iou").to(device), SCENES[0].truth.words
+    score.update(words, words)
+    assert score.compute()["f"].item() == 1
 
 
 @pytest.mark.parametrize("name", MODELS)

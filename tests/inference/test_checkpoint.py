@@ -78,3 +78,13 @@ def test_loading_leaves_the_random_numbers_alone():
     state = torch.get_rng_state()
     load()
     assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("place", [0, 0.3, 0.5, 0.999])
+def test_a_zeroed_stretch_is_noticed(tmp_path, place):
+    data = bytearray((SHIPPED / "context_crf.pt").read_bytes())
+    start = int(place * (len(data) - 65536))
+    data[start : start + 65536] = bytes(65536)
+    (tmp_path / "a.pt").write_bytes(data)
+    with pytest.raises(InputError, match="damaged"):
+        load(tmp_path / "a.pt")

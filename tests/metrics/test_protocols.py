@@ -1,10 +1,13 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from scenetext_torch.data.truth import TrueWord
+from scenetext_torch.errors import InputError
 from scenetext_torch.metrics import PixelScore, WordScore
+from scenetext_torch.metrics.matching import WORD_PROTOCOLS
 from scenetext_torch.ops.geometry import quads_of
 
 
@@ -73,3 +76,20 @@ def test_pixels_averages_over_crops_and_leaves_ignored_pixels_out():
     score.update(np.array([[1, 1, 0, 0, 1]], bool), np.array([[1, 0, 1, 1, 2]]))
     score.update(np.zeros((9, 9), bool), np.ones((9, 9)))
     assert [float(v) for v in score.compute().values()] == pytest.approx([1 / 4, 1 / 6, 1 / 5])
+
+
+@pytest.mark.parametrize("protocol", WORD_PROTOCOLS)
+def test_ten_thousand_boxes_need_little_memory(protocol):
+    corners = 30 * np.mgrid[:100, :100].reshape(2, -1).T
+    truth, found = (words(*np.hstack([corners + k, corners + 20])) for k in (0, 1))
+    tracemalloc.start()
+    f = figures(protocol, (found[:5000], truth))["f"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert f == pytest.approx(2 / 3 * (0.9025 if protocol == "icdar2003" else 1)) and peak < 30e6
+
+
+def test_a_heap_of_boxes_is_refused():
+    heap = words(*[[0, 0, 9, 9]] * 1500)
+    with pytest.raises(InputError, match="pairs of boxes"):
+        figures("iou", (heap, heap))

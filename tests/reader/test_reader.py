@@ -1,14 +1,19 @@
 import itertools
+import string
 
 import numpy as np
 import pytest
 import torch
 
 from scenetext_torch import InputError
+from scenetext_torch.data.truth import TrueWord
+from scenetext_torch.ops.geometry import quads_of
+from scenetext_torch.reader.alphabet import EUROPEAN, FIRST_LETTER, FOREIGN, SPACE
 from scenetext_torch.reader.crops import CropBatch, RectifiedCrop
 from scenetext_torch.reader.decoding import Vocabulary, frame_middles
-from scenetext_torch.reader.network import FIRST_LETTER, FOREIGN, SPACE, Reader
-from scenetext_torch.training.reader.losses import confined_ctc
+from scenetext_torch.reader.network import UPRIGHT, Reader, ReaderOutput
+from scenetext_torch.training.reader.losses import confined_ctc, reader_batch, reader_losses
+from scenetext_torch.training.reader.samples import ReaderSample
 
 ALPHABET = "015OSALEIlo."
 
@@ -85,7 +90,7 @@ def test_no_word_of_a_strip_sees_another(context):
 
 
 def test_an_adopted_alphabet_keeps_each_known_letter(context):
-    reader = Reader("жb7").eval()
+    reader = Reader("жb7", context.settings.reader).eval()
     reader.adopt(context.reader)
     strip = CropBatch.of(
         [RectifiedCrop(np.random.default_rng(0).integers(0, 255, (32, 40, 3), np.uint8), np.eye(3))]
@@ -99,3 +104,35 @@ def test_an_adopted_alphabet_keeps_each_known_letter(context):
 def test_a_word_list_matches_a_final_sigma():
     greek = Vocabulary(ALPHABET.replace("S", "Σ"), words=["AΣ"])
     assert greek.spell(*frames("A", {"E": 0.8, "S": 0.2})).text == "AΣ"
+
+
+def test_a_foreign_character_is_written_as_unknown_unless_characters_are_given():
+    read = frames("A", {"?": 0.9, "E": 0.1})
+    spelling = Vocabulary(ALPHABET, unknown=True).spell(*read)
+    assert spelling.text == "A\ufffd" and spelling.confidence == pytest.approx([1, 0], abs=1e-3)
+    assert Vocabulary(ALPHABET, "AE", unknown=True).spell(*read).text == "AE"
+
+
+@pytest.mark.parametrize(("cased", "free"), [(True, False), (False, True)])
+def test_a_label_without_case_accepts_either(cased, free):
+    crop = RectifiedCrop(np.zeros((32, 12, 3), np.uint8), np.eye(3))
+    word = TrueWord(quads_of([0, 0, 12, 32]), "L5", cased=cased)
+    letters = torch.from_numpy(frames("l", "5")[0][[0, 1, 2, 3, 4, 4]]).log()
+
+    def reader(_):
+        return ReaderOutput(letters, torch.zeros(6, 4), torch.zeros(1, 3))
+
+    reader.alphabet = ALPHABET
+    loss = reader_losses(reader, reader_batch([ReaderSample(crop, UPRIGHT, word)], ALPHABET))
+    assert (loss["spelling"].item() < 0.01) == free
+
+
+def test_the_alphabet_has_what_the_docs_promise():
+    pangrams = "zażółć gęślą jaźń příliš žluťoučký kůň ďábelské ódy "
+    pangrams += "árvíztűrő țărișoară çağrı şiş ģķļņūīē ėįų ħġċ ĺľŕô đ"
+    assert set(EUROPEAN) >= {
+        *string.printable[:94],
+        *"©®™±×÷²³½§¥¢µ…‘’“”–—İß",
+        *(pangrams + pangrams.upper()).replace(" ", ""),
+    }
+    assert len(set(EUROPEAN)) == len(EUROPEAN)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import pytorch_lightning as pl
 import torch
 
 from scenetext_torch import load
@@ -84,6 +85,9 @@ def test_images_without_text_train_normally(run, sign, tmp_path, model):
     for index in range(3):
         sign([], size=(90, 70))[0].save(tmp_path / f"{index}.png")
         (tmp_path / f"gt_{index}.txt").touch()
+    image, (box,), _ = sign([("FRESH", 9, 9)], size=(200, 90))
+    image.save(tmp_path / "3.png")
+    (tmp_path / "gt_3.txt").write_text(str(box)[1:-1])
     run("train", f"{model} data=folder data.root=. trainer.max_epochs=1 run_dir=.a")
     assert all(value.isfinite().all() for value in load(".a/last.ckpt").state_dict().values())
 
@@ -111,3 +115,41 @@ def test_a_moved_run_keeps_its_best_checkpoint(run, tmp_path, monkeypatch):
         (tmp_path / "b" / name).unlink()
     with pytest.raises(SystemExit, match=r"overwrite b.weights\.pt"):
         run("train", f"{SMALL} init=b/weights.pt run_dir=b")
+
+
+class Interrupt(pl.Callback):
+    """Ends the process's work as a kill would, after the first batch of an epoch."""
+
+    epoch = None
+
+    def on_train_batch_end(self, trainer, *_):
+        if trainer.current_epoch == Interrupt.epoch:
+            raise SystemExit("killed")
+
+
+@pytest.mark.parametrize(
+    ("model", "epoch"),
+    [
+        ("swt_crf model.training.recover_every=2", 2),
+        ("swt_crf model.training.recover_every=2", 3),
+        ("superpixel_crf", 2),
+        (
+            "context_crf init=context_crf model.training.steps_per_epoch=2 "
+            "model.training.fixed_network_epochs=1",
+            2,
+        ),
+    ],
+)
+def test_a_killed_and_resumed_run_ends_as_an_unbroken_one(run, monkeypatch, model, epoch):
+    monkeypatch.setitem(sys.modules, "interrupting", sys.modules[__name__])
+    stop = "+callbacks.stop._target_=interrupting.Interrupt"
+    sizes = "data.style.height=192 data.style.width=256 model.training.batch_size=1"
+    call = f"{SMALL} {sizes} {stop} model={model} trainer.max_epochs=4"
+    run("train", f"{call} run_dir=whole")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="killed"):
+        patch.setattr(Interrupt, "epoch", epoch)
+        run("train", f"{call} run_dir=broken")
+    run("train", f"resume=broken/last.ckpt {stop}")
+    for name in ("last.ckpt", "weights.pt"):
+        whole, resumed = (load(f"{folder}/{name}").state_dict() for folder in ("whole", "broken"))
+        torch.testing.assert_close(resumed, whole, atol=0, rtol=0)

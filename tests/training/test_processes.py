@@ -71,4 +71,4 @@ def test_evaluation_gives_the_files_of_one_process(run, tmp_path, photos, name):
         {p.relative_to(tmp_path / d): p.read_bytes() for p in (tmp_path / d).rglob("*.*")}
         for d in ("one", "two")
     )
-    assert one == two and len(one) == 10
+    assert one == two and len(one) == 11

@@ -42,6 +42,10 @@ class Backgrounds:
             rng.choice([_pattern, _pattern, _shapes, self._icon])(rng, canvas)
         return canvas
 
+    def patch(self, rng: Rng, height: int, width: int) -> np.ndarray:
+        """H×W×3 bytes of a photograph, if there are any, or else of a surface with clutter."""
+        return (self._photograph if self._photographs else self.draw)(rng, height, width)
+
     def _photograph(self, rng: Rng, height: int, width: int) -> np.ndarray:
         source = rng.choice(self._photographs)
         angle = rng.uniform(-3.2, 3.2) if rng.bernoulli(0.3) else 0

@@ -104,15 +104,18 @@ def _read_folder(folder: Path) -> list[Typeface]:
     return faces
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=8192)
 def _font(path: Path, size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=600_000)
 def _glyph(path: Path, character: str, size: int) -> Glyph | None:
     font = _font(path, size)
-    mask, (left, top) = font.getmask2(character, mode="L", anchor="ls")
+    try:
+        mask, (left, top) = font.getmask2(character, mode="L", anchor="ls")
+    except OSError:  # FreeType cannot draw some outlines of some fonts.
+        return None
     box = mask.getbbox()
     if box is None:
         return None

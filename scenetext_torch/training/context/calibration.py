@@ -8,12 +8,14 @@ from typing import Self
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
+from torch import Tensor
 
 from scenetext_torch.context.confidence import WordConfidence, word_cues
 from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.detection.assembly import word_of
 from scenetext_torch.detection.pool import PreparedImage
+from scenetext_torch.detection.words import WordHypothesis
 from scenetext_torch.inference.detector import DetectOptions
 from scenetext_torch.metrics.matching import MatchCounts, count_matches, pair_polygons
 from scenetext_torch.results import Word
@@ -28,6 +30,7 @@ class Outcomes:
     """Every word of one image, before any threshold."""
 
     cues: np.ndarray
+    hypotheses: list[WordHypothesis]
     words: list[Word]
     truth: Sequence[TrueWord]
 
@@ -39,6 +42,7 @@ class Outcomes:
         return [
             cls(
                 word_cues(linked, own, read=own is read),
+                own,
                 [word_of(d, image.size, model.settings.margin) for d in own],
                 truth,
             )
@@ -57,15 +61,22 @@ def calibrate(confidence: WordConfidence, outcomes: Sequence[Outcomes]) -> None:
         rights.append(owner[counted] >= 0)
         true_words += sum(not word.ignored for word in truth)
     cues, right = np.concatenate(rows), np.concatenate(rights)
-    if min(right.sum(), (~right).sum()) < _FEWEST:
+    if not fit_logistic(confidence.weights, cues, right):
         return
-    fit = LogisticRegression(max_iter=1000).fit(cues, right)
-    confidence.weights.copy_(torch.from_numpy(np.append(fit.coef_, fit.intercept_)))
     hits, counts = torch.from_numpy(right), torch.arange(1, len(right) + 1)
     chances = torch.from_numpy(confidence(cues))
     confidence.threshold.copy_(
         best_cut(chances, lambda o: hits[o].cumsum(0) / (counts + true_words))
     )
+
+
+def fit_logistic(weights: Tensor, cues: np.ndarray, right: np.ndarray) -> bool:
+    """Writes the weights and then the intercept, unless there is too little to fit."""
+    if min(right.sum(), (~right).sum()) < _FEWEST:
+        return False
+    fit = LogisticRegression(max_iter=1000).fit(cues, right)
+    weights.copy_(torch.from_numpy(np.append(fit.coef_, fit.intercept_)))
+    return True
 
 
 def reported_f(confidence: WordConfidence, outcomes: Sequence[Outcomes]) -> float:

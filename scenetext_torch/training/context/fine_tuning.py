@@ -22,7 +22,13 @@ class Anchor:
     @classmethod
     def of(cls, model: ContextCrf) -> Self:
         state = model.state_dict().items()
-        return cls({key: value.clone() for key, value in state if not key.startswith("reader")})
+        return cls(
+            {
+                key: value.clone()
+                for key, value in state
+                if not key.startswith(("reader", "language"))
+            }
+        )
 
     def drift(self, network: ContextNetwork, crops: Tensor, now: DenseMaps) -> Tensor:
         """How far the network's maps of some crops have moved."""

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, NonNegativeInt
 
-from scenetext_torch.data.rendering import Style
 from scenetext_torch.training.config import PhaseConfig
 
 
@@ -16,6 +15,22 @@ class ReaderLossWeights:
 
 
 @dataclass(frozen=True)
+class RenderedShares:
+    sign: NonNegativeFloat
+    prose: NonNegativeFloat
+    receipt: NonNegativeFloat
+    code: NonNegativeFloat
+    display: NonNegativeFloat
+    foreign: NonNegativeFloat
+    clutter: NonNegativeFloat
+
+
+@dataclass(frozen=True)
 class ReaderConfig(PhaseConfig):
+    from_scratch: bool
+    compile: bool
     loss_weights: ReaderLossWeights
-    style: Style
+    turned_share: NonNegativeFloat
+    rendered: RenderedShares
+    language_samples: NonNegativeInt
+    languages: dict[str, NonNegativeFloat]

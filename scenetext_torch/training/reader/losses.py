@@ -9,20 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from scenetext_torch.ops.geometry import boxes_of
+from scenetext_torch.reader.alphabet import BLANK, FIRST_LETTER, FOREIGN, SPACE, frame_classes
 from scenetext_torch.reader.crops import CropBatch
 from scenetext_torch.reader.decoding import frame_middles
-from scenetext_torch.reader.network import (
-    BLANK,
-    BOX_UNIT,
-    CLUTTER,
-    FIRST_LETTER,
-    FOREIGN,
-    FRAME,
-    SPACE,
-    TURNED,
-    Reader,
-)
-from scenetext_torch.training.reader.data import ReaderSample
+from scenetext_torch.reader.network import BOX_UNIT, CLUTTER, FRAME, TURNED, Reader
+from scenetext_torch.training.reader.samples import ReaderSample
 
 _NEVER = -1e4
 
@@ -36,6 +27,8 @@ class ReaderBatch(NamedTuple):
     """N×T: true for the frames that a word has."""
     classes: Tensor
     """N×K."""
+    other_case: Tensor
+    """N×K: where a label does not tell case, a second class that is as right; otherwise 0."""
     spelling: Tensor
     """N×L indices into a word's classes, and 0 after its end."""
     allowed: Tensor
@@ -46,13 +39,16 @@ class ReaderBatch(NamedTuple):
     """N×T×4 as in `ReaderOutput`, and NaN where no character is known to stand."""
 
 
-def reader_batch(draws: Sequence[Sequence[ReaderSample]], alphabet: str) -> ReaderBatch:
-    examples = [example for draw in draws for example in draw]
+def reader_batch(
+    examples: Sequence[ReaderSample], alphabet: str, width: int | None = None
+) -> ReaderBatch:
+    """`width` is the batch's, in columns."""
     texts = [(example.word and example.word.text) or "" for example in examples]
     counts = np.array([example.crop.pixels.shape[1] // FRAME for example in examples])
     size, longest = len(examples), max(1, *map(len, texts))
-    codes = {character: FIRST_LETTER + k for k, character in enumerate(alphabet)} | {" ": SPACE}
+    codes = frame_classes(alphabet)
     classes, spelling = np.zeros((size, longest + 1), int), np.zeros((size, longest), int)
+    other_case = np.zeros_like(classes)
     allowed = np.zeros((size, counts.max(), longest + 1), bool)
     allowed[..., 0] = True
     boxes = np.full((size, counts.max(), 4), np.nan, "f4")
@@ -62,6 +58,9 @@ def reader_batch(draws: Sequence[Sequence[ReaderSample]], alphabet: str) -> Read
             continue
         own, order = np.unique([codes.get(c, FOREIGN) for c in text], return_inverse=True)
         classes[row, 1 : len(own) + 1], spelling[row, : len(text)] = own, order + 1
+        if not word.cased:
+            others = [codes.get(c.swapcase(), BLANK) * (c != c.swapcase()) for c in text]
+            other_case[row, order + 1] = others
         if word.characters is None or len(word.characters) != len(text):
             allowed[row, :, : len(own) + 1] = True
             continue
@@ -77,12 +76,13 @@ def reader_batch(draws: Sequence[Sequence[ReaderSample]], alphabet: str) -> Read
         np.array([example.kind for example in examples]),
         np.arange(counts.max()) < counts[:, None],
         classes,
+        other_case,
         spelling,
         allowed,
         np.array([bool(example.word and not example.word.punctuated) for example in examples]),
         boxes,
     )
-    strip = CropBatch.of([example.crop for example in examples])
+    strip = CropBatch.of([example.crop for example in examples], width)
     return ReaderBatch(strip, *map(torch.from_numpy, columns))
 
 
@@ -93,7 +93,11 @@ def reader_losses(reader: Reader, batch: ReaderBatch) -> dict[str, Tensor]:
     marks = [FIRST_LETTER + k for k, c in enumerate(reader.alphabet) if not c.isalnum()]
     silent = letters[:, [BLANK, SPACE, *marks]].logsumexp(1)
     blank = torch.where(batch.unpunctuated[word], silent, letters[:, BLANK])
-    own = torch.cat([blank[:, None], letters.gather(1, batch.classes[word, 1:])], 1)
+    others = batch.other_case[word, 1:]
+    either = letters.gather(1, others).masked_fill(others == BLANK, _NEVER)
+    own = torch.cat(
+        [blank[:, None], letters.gather(1, batch.classes[word, 1:]).logaddexp(either)], 1
+    )
     scores = own.new_zeros(batch.allowed.shape).index_put((batch.frames,), own)
     each = confined_ctc(scores, batch.allowed, batch.frames, batch.spelling)
     # A crop that is the wrong way round has no spelling, and nothing is asked of its frames.
@@ -101,11 +105,11 @@ def reader_losses(reader: Reader, batch: ReaderBatch) -> dict[str, Tensor]:
 
     true_boxes = batch.boxes[batch.frames]
     known = true_boxes[:, 0].isfinite()
-    error = (found.boxes[known] - true_boxes[known]).abs().sum() / known.sum().clamp(min=1)
+    error = (found.boxes[known].float() - true_boxes[known]).abs().sum() / known.sum().clamp(min=1)
     return {
         "spelling": (each * weights).mean(),
         "boxes": error,
-        "kind": functional.cross_entropy(found.kinds, batch.kinds),
+        "kind": functional.cross_entropy(found.kinds.float(), batch.kinds),
     }
 
 

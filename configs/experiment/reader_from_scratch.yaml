@@ -1,0 +1,32 @@
+# @package _global_
+# The shipped reader, from random weights. The rest of context_crf stays as shipped.
+defaults:
+  - override /model: context_crf
+  - override /data: mixture
+
+init: context_crf
+
+model:
+  settings:
+    reader:
+      stem: 32
+      stages: [[64, 1], [96, 3], [192, 1]]
+      width: 256
+      dilations: [1, 2, 2, 1]
+      frame_features: 128
+      stretch: 1.25
+  training:
+    epochs: 0
+    keep: last
+    reader:
+      from_scratch: true
+      compile: true
+      steps: 160000
+      batch_size: 96
+      language_samples: 6000
+    scenes:
+      fonts: ${data_root}/fonts
+      backgrounds: ${data_root}/backgrounds
+
+scheduler:
+  decay_share: 0.5
