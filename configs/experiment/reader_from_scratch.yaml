@@ -21,7 +21,7 @@ model:
     reader:
       from_scratch: true
       compile: true
-      steps: 160000
+      steps: 100000
       batch_size: 96
       language_samples: 6000
     scenes:

@@ -1,6 +1,7 @@
 """The reader's losses: CTC, kept to the frames where each character stands, and boxes."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,9 @@ from scenetext_torch.training.reader.samples import ReaderSample
 _NEVER = -1e4
 
 
-class ReaderBatch(NamedTuple):
+class LineTargets(NamedTuple):
     """N words of at most T frames, L characters and K classes, the first of which is the blank."""
 
-    strip: CropBatch
     kinds: Tensor
     frames: Tensor
     """N×T: true for the frames that a word has."""
@@ -39,17 +39,32 @@ class ReaderBatch(NamedTuple):
     """N×T×4 as in `ReaderOutput`, and NaN where no character is known to stand."""
 
 
+class ReaderBatch(NamedTuple):
+    strip: CropBatch
+    targets: list[LineTargets]
+    """In the strip's order. Words of like length go together, so that little is padded."""
+
+
 def reader_batch(
     examples: Sequence[ReaderSample], alphabet: str, width: int | None = None
 ) -> ReaderBatch:
     """`width` is the batch's, in columns."""
+    examples = sorted(examples, key=lambda example: example.crop.columns)
+    groups = groupby(examples, lambda example: example.crop.columns.bit_length())
+    return ReaderBatch(
+        CropBatch.of([example.crop for example in examples], width),
+        [_line_targets(list(group), alphabet) for _, group in groups],
+    )
+
+
+def _line_targets(examples: Sequence[ReaderSample], alphabet: str) -> LineTargets:
     texts = [(example.word and example.word.text) or "" for example in examples]
     counts = np.array([example.crop.pixels.shape[1] // FRAME for example in examples])
     size, longest = len(examples), max(1, *map(len, texts))
-    codes = frame_classes(alphabet)
-    classes, spelling = np.zeros((size, longest + 1), int), np.zeros((size, longest), int)
+    codes, most = frame_classes(alphabet), 1 + max(1, *(len(set(text)) for text in texts))
+    classes, spelling = np.zeros((size, most), int), np.zeros((size, longest), int)
     other_case = np.zeros_like(classes)
-    allowed = np.zeros((size, counts.max(), longest + 1), bool)
+    allowed = np.zeros((size, counts.max(), most), bool)
     allowed[..., 0] = True
     boxes = np.full((size, counts.max(), 4), np.nan, "f4")
     middles = frame_middles(counts.max())
@@ -67,7 +82,7 @@ def reader_batch(
         places = boxes_of(word.characters)
         away = np.abs(middles[:, :1] - (places[:, 0] + places[:, 2]) / 2)
         reach = np.maximum(0.3 * (places[:, 2] - places[:, 0]), FRAME) + FRAME * (not word.tight)
-        allowed[row] |= (away <= reach + 1) @ np.eye(longest + 1, dtype=bool)[order + 1]
+        allowed[row] |= (away <= reach + 1) @ np.eye(most, dtype=bool)[order + 1]
         if word.tight:
             nearest = away.argmin(1)
             known = away.min(1) <= reach[nearest] + 1
@@ -82,35 +97,42 @@ def reader_batch(
         np.array([bool(example.word and not example.word.punctuated) for example in examples]),
         boxes,
     )
-    strip = CropBatch.of([example.crop for example in examples], width)
-    return ReaderBatch(strip, *map(torch.from_numpy, columns))
+    return LineTargets(*map(torch.from_numpy, columns))
 
 
 def reader_losses(reader: Reader, batch: ReaderBatch) -> dict[str, Tensor]:
-    found = reader(batch.strip)
-    word = batch.frames.nonzero()[:, 0]
+    found, groups = reader(batch.strip), batch.targets
     letters = found.letters.float().log_softmax(1)
     marks = [FIRST_LETTER + k for k, c in enumerate(reader.alphabet) if not c.isalnum()]
     silent = letters[:, [BLANK, SPACE, *marks]].logsumexp(1)
-    blank = torch.where(batch.unpunctuated[word], silent, letters[:, BLANK])
-    others = batch.other_case[word, 1:]
-    either = letters.gather(1, others).masked_fill(others == BLANK, _NEVER)
-    own = torch.cat(
-        [blank[:, None], letters.gather(1, batch.classes[word, 1:]).logaddexp(either)], 1
+    counts = [int(group.frames.sum()) for group in groups]
+    each = torch.cat(
+        list(map(_spelling_losses, letters.split(counts), silent.split(counts), groups))
     )
-    scores = own.new_zeros(batch.allowed.shape).index_put((batch.frames,), own)
-    each = confined_ctc(scores, batch.allowed, batch.frames, batch.spelling)
+    kinds = torch.cat([group.kinds for group in groups])
     # A crop that is the wrong way round has no spelling, and nothing is asked of its frames.
-    weights = (batch.kinds != TURNED) * torch.where(batch.kinds == CLUTTER, 0.3, 1)
+    weights = (kinds != TURNED) * torch.where(kinds == CLUTTER, 0.3, 1)
 
-    true_boxes = batch.boxes[batch.frames]
+    true_boxes = torch.cat([group.boxes[group.frames] for group in groups])
     known = true_boxes[:, 0].isfinite()
     error = (found.boxes[known].float() - true_boxes[known]).abs().sum() / known.sum().clamp(min=1)
     return {
         "spelling": (each * weights).mean(),
         "boxes": error,
-        "kind": functional.cross_entropy(found.kinds.float(), batch.kinds),
+        "kind": functional.cross_entropy(found.kinds.float(), kinds),
     }
+
+
+def _spelling_losses(letters: Tensor, silent: Tensor, targets: LineTargets) -> Tensor:
+    """`silent` is each frame's log-probability of holding no letter and no digit."""
+    word = targets.frames.nonzero()[:, 0]
+    blank = torch.where(targets.unpunctuated[word], silent, letters[:, BLANK])
+    others = targets.other_case[word, 1:]
+    both = letters.gather(1, torch.cat([targets.classes[word, 1:], others], 1))
+    own, other = both.chunk(2, 1)
+    own = torch.cat([blank[:, None], own.logaddexp(other.masked_fill(others == BLANK, _NEVER))], 1)
+    scores = own.new_zeros(targets.allowed.shape).index_put((targets.frames,), own)
+    return confined_ctc(scores, targets.allowed, targets.frames, targets.spelling)
 
 
 def confined_ctc(scores: Tensor, allowed: Tensor, frames: Tensor, spelling: Tensor) -> Tensor:
