@@ -15,6 +15,7 @@ model:
       dilations: [1, 2, 2, 1]
       frame_features: 128
       stretch: 1.25
+      writes_unknown: true
   training:
     epochs: 0
     keep: last

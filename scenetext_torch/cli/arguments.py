@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from scenetext_torch.cli.streams import configure_streams
+from scenetext_torch.cli.streams import configure_streams, write_whole_lines
 from scenetext_torch.errors import InputError
 
 _EXAMPLES = """examples:
@@ -27,6 +27,7 @@ exit status: 0 if every image was read, 1 if some were not, 2 for a wrong call""
 
 def main(arguments: Sequence[str] | None = None) -> int:
     configure_streams()
+    write_whole_lines()
     options = _parser().parse_args(arguments)
     command = import_module(f"scenetext_torch.cli.{options.command}")
     try:

@@ -1,4 +1,4 @@
-"""The encoding of standard output and standard error."""
+"""The encoding and buffering of standard output and standard error."""
 
 import io
 import sys
@@ -10,6 +10,9 @@ def configure_streams() -> None:
         if isinstance(stream, io.TextIOWrapper):
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def write_whole_lines() -> None:
+    """Even under `python -u` a text goes out with its newline, before a reader can leave."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Even under `python -u` a text goes out with its newline, before a reader can leave.
         sys.stdout.reconfigure(write_through=False)

@@ -20,7 +20,7 @@ from scenetext_torch.cli.run_folder import check_folder, record_config
 from scenetext_torch.errors import InputError
 from scenetext_torch.evaluation.runner import evaluate
 from scenetext_torch.files import write_bytes, write_text
-from scenetext_torch.inference.checkpoint import locate, read, restore, save
+from scenetext_torch.inference.checkpoint import load, locate, read, restore, save
 from scenetext_torch.inference.migrations import HEADER
 from scenetext_torch.reader.alphabet import EUROPEAN
 from scenetext_torch.results.drawing import picture_bytes
@@ -98,11 +98,10 @@ def make_task(config: TrainConfig) -> tuple[Task, ImageDataModule]:
         other = restore(contents, start, {k: v for k, v in potentials.items() if k in needed})
     node = dict(config.model)
     if "added_characters" in node:
-        node["settings"] = _with_alphabet(
-            node["settings"],
-            node.pop("added_characters"),
-            None if node["training"]["reader"]["from_scratch"] else other,
-        )
+        known = (other or load(node["name"])).plain_settings()
+        alphabet = EUROPEAN if node["training"]["reader"]["from_scratch"] else known["alphabet"]
+        settings = merged({"reader": known["reader"]}, node["settings"])
+        node["settings"] = _with_alphabet(settings, node.pop("added_characters"), alphabet)
     if other is not None:
         node["settings"] = merged(other.plain_settings(), node["settings"])
     lengths = dict.fromkeys(SCHEDULE_LENGTHS)
@@ -128,8 +127,8 @@ def make_task(config: TrainConfig) -> tuple[Task, ImageDataModule]:
     return task, images
 
 
-def _with_alphabet(settings: dict[str, Any], added: object, start: Any) -> dict[str, Any]:
-    known = settings.get("alphabet") or (start.settings.alphabet if start else EUROPEAN)
+def _with_alphabet(settings: dict[str, Any], added: object, default: str) -> dict[str, Any]:
+    known = settings.get("alphabet") or default
     if not isinstance(known, str):
         raise InputError(f"the alphabet must be text, not {known!r}; put it in quotes")
     letters = unicodedata.normalize("NFC", f"{known}{added or ''}")

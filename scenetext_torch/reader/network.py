@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from scenetext_torch.ops.groups import group_mean
-from scenetext_torch.ops.layers import ConvBnRelu
-from scenetext_torch.ops.transfers import to_device
+from scenetext_torch.ops.layers import ConvBnRelu, native_bfloat16
+from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.reader.alphabet import FIRST_LETTER, FOREIGN
 from scenetext_torch.reader.crops import COLUMN, HEIGHT, CropBatch
 
@@ -90,8 +90,13 @@ class Reader(nn.Module):
 
     def compile_layers(self) -> None:
         """For training on batches of one width, where it saves a third of the time."""
+        # In float32 a processor computes the weights' gradients twice as fast with channels first.
+        channels_last = native_bfloat16(HOST) or torch.cuda.is_available()
         for layers in (self.shapes, self.neighbours):
-            layers.compile(dynamic=False)
+            if not channels_last:
+                layers.to(memory_format=torch.contiguous_format)
+                layers.register_forward_pre_hook(lambda _, own: (own[0].contiguous(), *own[1:]))
+            layers.compile(dynamic=False, options={"layout_optimization": channels_last})
 
     @torch.no_grad()
     def adopt(self, other: "Reader") -> None:

@@ -36,9 +36,13 @@ def test_a_checkpoint_of_format_1_gives_what_it_gave():
 @pytest.mark.parametrize("name", MODELS)
 def test_the_shipped_models_keep_their_settings_and_tensors(name):
     kept = json.loads((KEPT / "layouts.json").read_text("utf-8"))[name]
-    header = migrate({HEADER: {"format": 1, "model": name, "settings": kept["settings"]}})[HEADER]
-    state = build(name, header["settings"]).state_dict()
-    assert {key: list(tensor.shape) for key, tensor in state.items()} == kept["shapes"]
+    header = {"format": 1, "model": name, "settings": kept["settings"]}
+    stored = {f"model.{key}": torch.zeros(shape) for key, shape in kept["shapes"].items()}
+    contents = migrate({HEADER: header, "state_dict": dict(stored)})
+    state = build(name, contents[HEADER]["settings"]).state_dict()
+    shapes = {f"model.{key}": tensor.shape for key, tensor in state.items()}
+    assert shapes == {key: tensor.shape for key, tensor in contents["state_dict"].items()}
+    assert all(shapes[key] == tensor.shape for key, tensor in stored.items())
 
 
 @pytest.mark.parametrize("name", ["swt_crf", "context_crf"])

@@ -67,7 +67,8 @@ def fit_thresholds(model: SwtCrf, graphs: LabelledGraphs, config: ThresholdConfi
     _keep(decisions.link, cut)
 
     lines, gaps = link_lines(crf, model.detected(crf), decisions.link)
-    rows, gap = (torch.from_numpy(v).to(model.device) for v in (lines.candidate, gaps[1:]))
+    rows = torch.from_numpy(lines.candidate).to(model.device)
+    gap = torch.from_numpy(gaps[1:]).float().to(model.device)
     before, after = matches.word[rows[:-1]], matches.word[rows[1:]]
     judged = gap.isfinite() & (before != NOTHING) & (after != NOTHING)
     cut = least_error_cut(
