@@ -1,6 +1,7 @@
-"""Cho et al.'s three rows beside two thresholds, on the same word crops."""
+"""Extractors beside two thresholds, on the same word crops."""
 
 import argparse
+import copy
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,12 +29,12 @@ def border(picture: np.ndarray) -> np.ndarray:
 
 
 def hypotheses(model: Any, crop: WordCrop) -> tuple[list[np.ndarray], int, np.ndarray]:
-    """A model's three masks, the one of least energy, and the three colours."""
+    """A model's three masks, the chosen one, and the three colours."""
     with torch.no_grad():
         cut = model.segment([crop.image])
-        labels, energies = model.label(cut.features)
+        labels, odds = model.label(cut.features)
     masks = [cut.paint(text.float(), [crop.mask.shape])[0][0].numpy() > 0.5 for text in labels]
-    return masks, int(energies.argmin()), cut.features.centres[:, 0].numpy()
+    return masks, int(odds.argmax()), cut.features.centres[:, 0].numpy()
 
 
 def answers(crop: WordCrop, models: dict[str, Any]) -> dict[str, Answers]:
@@ -44,10 +45,12 @@ def answers(crop: WordCrop, models: dict[str, Any]) -> dict[str, Answers]:
     local = [g < threshold_sauvola(g, window, r=0.5) for g in (grey, 1 - grey)]
     found = {"Otsu": Answers([dark, ~dark], polarity), "Sauvola": Answers(local, polarity)}
     for name, model in models.items():
-        masks, least, colours = hypotheses(model, crop)
+        masks, chosen, colours = hypotheses(model, crop)
         furthest = np.linalg.norm(colours - np.median(border(rgb), 0), axis=1).argmax()
-        choices = {"least energy": least, "border": int(furthest)}
-        if name == "Color-CRF":  # Binarisation has no energy, so it borrows this model's choice.
+        choices = {"chosen": chosen, "border": int(furthest)}
+        if (
+            name == "superpixel_crf"
+        ):  # Binarisation has no energy, so it borrows this model's choice.
             maps = [np.linalg.norm(rgb - colour, axis=2) for colour in colours]
             near = [d < (threshold_local(d, window, "mean") + threshold_otsu(d)) / 2 for d in maps]
             found["Adaptive binarisation"] = Answers(near, choices)
@@ -71,16 +74,17 @@ def accuracy(crops: list[WordCrop], models: dict[str, Any]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))
-    parser.add_argument("--colour", help="the checkpoint of experiment=superpixel_colour")
+    parser.add_argument("--validation", action="store_true", help="in place of holdout")
+    parser.add_argument("checkpoints", nargs="*", help="further extractors")
     options = parser.parse_args()
-    photographs = DATA_SETS["icdar2013"].test(options.data / "icdar2013").items
-    crops = [crop for item in photographs for crop in word_crops(item.load())]
-    names = {
-        "Color-CRF": options.colour,
-        "Full-CRF": "superpixel_crf",
-        "context_crf": "context_crf",
-    }
-    models = {row: scenetext_torch.load(name) for row, name in names.items() if name}
+    data_set, root = DATA_SETS["icdar2013"], options.data / "icdar2013"
+    photographs = data_set.training(root).validation if options.validation else data_set.test(root)
+    crops = [crop for item in photographs.items for crop in word_crops(item.load())]
+    names = "superpixel_crf", "context_crf", *options.checkpoints
+    models = {name: scenetext_torch.load(name) for name in names}
+    shipped, neutral = models["superpixel_crf"], copy.deepcopy(models["superpixel_crf"])
+    neutral.superpixel_potentials = type(shipped)(shipped.settings).superpixel_potentials
+    models["neutral θ"] = neutral
     accuracy(crops, models)
 
 

@@ -1,8 +1,8 @@
 """Gradient descent against a grid search, for swt_crf's weights on the same cached candidates.
 
-Both start from the neutral weights and use the first round's candidates. The grid tries four
-values each of five weights, refits τ at each point, and keeps the best F on the training
-photographs. Both then have all thresholds refitted, and are scored on the other photographs.
+Both start from the neutral weights, with the paper's unary and the first round's candidates. The
+grid tries three values each of five weights, and keeps the best F on the training photographs.
+Both then have their decisions refitted, and are scored on the other photographs.
 """
 
 import argparse
@@ -27,17 +27,17 @@ from scenetext_torch.swt.model import SwtCrf, SwtSettings
 from scenetext_torch.training.optimization import linear_decay
 from scenetext_torch.training.swt.config import SwtConfig
 from scenetext_torch.training.swt.data import ImageGraphs
+from scenetext_torch.training.swt.decisions import fit_decisions
 from scenetext_torch.training.swt.graphs import LabelledGraphs
-from scenetext_torch.training.swt.thresholds import fit_characterness, fit_thresholds
 
 _FILE = Path(__file__).parents[1] / "configs/model/swt_crf.yaml"
 CONFIG = parse(SwtConfig, yaml.safe_load(_FILE.read_text("utf-8"))["training"], "training")
 GRID = {
-    "unary_weight": (1, 2, 4, 8),
-    "pairwise_weight": (0.25, 0.5, 1, 2),
-    "similarity_sharpness": (0.5, 1, 2, 4),
-    "repulsion_sharpness": (0.5, 1, 2, 4),
-    "confidence_midpoint": (0.45, 0.55, 0.65, 0.75),
+    "unary_weight": (2, 4, 8),
+    "pairwise_weight": (0.25, 0.5, 1),
+    "similarity_sharpness": (0.5, 1, 2),
+    "repulsion_sharpness": (0.5, 1, 2),
+    "confidence_midpoint": (0.55, 0.65, 0.75),
 }
 
 
@@ -47,10 +47,8 @@ class Cached:
         self.graphs = LabelledGraphs.join([example.first for example in self.examples])
 
     @torch.no_grad()
-    def f(self, model: SwtCrf, *, refit: bool = False) -> float:
+    def f(self, model: SwtCrf) -> float:
         crf = model.infer(self.graphs.candidates, self.graphs.images, self.graphs.pairs)
-        if refit:
-            fit_characterness(model, crf, self.graphs, CONFIG.thresholds)
         found = assemble(
             model.find_words(crf, (), DetectOptions()),
             [e.size for e in self.examples],
@@ -63,7 +61,7 @@ class Cached:
 
 
 def neutral() -> SwtCrf:
-    model = SwtCrf(SwtSettings(rounds=1))
+    model = SwtCrf(SwtSettings(rounds=1, unary_units=0))
     model.recogniser = scenetext_torch.load("swt_crf").recogniser
     return model
 
@@ -88,9 +86,9 @@ def search(model: SwtCrf, training: Cached) -> None:
     def f_at(point: tuple[float, ...]) -> float:
         for name, value in zip(GRID, point, strict=True):
             model.potentials.log_weights[name].data.fill_(math.log(value))
-        return training.f(model, refit=True)
+        return training.f(model)
 
-    fit_thresholds(model, training.graphs, CONFIG.thresholds)
+    fit_decisions(model, training.examples, CONFIG.decisions, "icdar2003")
     f_at(max(itertools.product(*GRID.values()), key=f_at))
 
 
@@ -108,7 +106,7 @@ def main() -> None:
     for name, fit in (("gradient descent", descend), ("grid search", search)):
         model, start = neutral(), time.process_time()
         fit(model, cached["training"])
-        fit_thresholds(model, cached["training"].graphs, CONFIG.thresholds)
+        fit_decisions(model, cached["training"].examples, CONFIG.decisions, "icdar2003")
         seconds = time.process_time() - start
         figures = ", ".join(f"{part} F {cached[part].f(model):.3f}" for part in cached)
         weights = {key.split()[0]: round(value, 2) for key, value in model.named_weights().items()}

@@ -9,6 +9,7 @@ import torch
 
 import scenetext_torch
 from scenetext_torch.data.sets import DATA_SETS
+from scenetext_torch.inference.detector import DetectOptions
 from scenetext_torch.training.matching import NOTHING, count_characters, match
 
 
@@ -26,17 +27,20 @@ def main() -> None:
         for item in photographs.items:
             sample = item.load()
             pool = model.propose([model.prepare(sample.image)])
-            first, last = model.infer(pool.candidates, 1), model.infer_with_recovery(pool, None)[1]
+            first, last = model.infer(pool.candidates, 1), model.infer_with_recovery(pool)[1]
+            words = model.find_words(last, (), DetectOptions())
             stages = {
-                "SWT, splits and pruning": first.candidates,
+                "proposals": first.candidates,
                 "first inference, over τ": first.candidates[
                     first.log_odds > model.decisions.characterness
                 ],
-                "support rule": first.candidates[model.detected(first, None)],
+                "support rule": first.candidates[model.detected(first)],
                 "recovery's pool": last.candidates,
-                "second inference": last.candidates[model.detected(last, None)],
-                "lines and filter": last.candidates[
-                    torch.from_numpy(model.group(last, None).candidate)
+                "second inference": last.candidates[model.detected(last)],
+                "reported words": last.candidates[
+                    torch.from_numpy(
+                        np.concatenate([np.zeros(0, int), *(word.rows for word in words)])
+                    )
                 ],
             }
             characters += count_characters(sample.truth)

@@ -6,5 +6,5 @@ defaults:
 
 model:
   settings:
-    unary: [colour]
+    unary: [colour, bias]
     pairwise: [colour]

@@ -7,6 +7,7 @@ defaults:
 
 model:
   settings:
+    unary_units: 0
     inference: {iterations: 0}
     support_rule: false
     rounds: 1

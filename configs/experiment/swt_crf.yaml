@@ -1,10 +1,16 @@
 # @package _global_
-# The shipped swt_crf, and the last row of Pan et al.'s table: "full + filter".
+# The shipped swt_crf: swt_paper with the learned unary, and more images for it.
 defaults:
   - override /model: swt_crf
   - override /data: icdar2003
 
 model:
   training:
+    supplements:
+      sets: [au_mstr, born_digital]
+      rendered_scenes: 200
+      scenes:
+        fonts: ${data_root}/fonts
+        backgrounds: ${data_root}/backgrounds
     recogniser:
       glyphs: ${data_root}/chars74k

@@ -6,4 +6,5 @@ defaults:
 
 model:
   settings:
+    unary_units: 0
     bar_filter: false

@@ -6,5 +6,6 @@ defaults:
 
 model:
   settings:
+    unary_units: 0
     rounds: 1
     bar_filter: false

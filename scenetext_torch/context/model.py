@@ -46,7 +46,6 @@ from scenetext_torch.reader.language import LanguageModel
 from scenetext_torch.reader.network import Reader, ReaderSettings
 from scenetext_torch.reader.reading import Reading, Rereading, TextRegion, read_lines
 from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
-from scenetext_torch.superpixel.potentials import SuperpixelPotentials
 from scenetext_torch.superpixel.strip import Strip
 
 _open_vocabulary = cache(Vocabulary)
@@ -56,6 +55,9 @@ _INITIAL_WEIGHTS = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
 _CROP_BORDER = 8
+_EXTRACTION = ExtractorSettings(
+    steepest=0.3, unary=("colour", "context"), size_power=0, sees_border=False
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class ContextSettings:
     """The log-odds that level text is not upside down."""
     rereading: Rereading = field(default_factory=Rereading)
     margin: BoxMargin = field(default_factory=BoxMargin)
-    extraction: ExtractorSettings = field(default_factory=ExtractorSettings)
+    extraction: ExtractorSettings = _EXTRACTION
 
     def __post_init__(self) -> None:
         letters = self.alphabet
@@ -97,7 +99,6 @@ class ContextCrf(Detector, Extractor):
     def __init__(self, settings: ContextSettings | None = None) -> None:
         super().__init__()
         self.settings = settings = settings or ContextSettings()
-        self.extraction = extraction = settings.extraction
         self.network = ContextNetwork()
         self.recogniser = PatchRecogniser()
         self.reader = Reader(settings.alphabet, settings.reader)
@@ -105,7 +106,7 @@ class ContextCrf(Detector, Extractor):
         self.text_confidence = TextConfidence()
         self.potentials = CharacterPotentials(settings.colour_tolerance, _INITIAL_WEIGHTS)
         self.terms = LearnedTerms(self.network.channels + SHAPE_FEATURES)
-        self.superpixel_potentials = SuperpixelPotentials(extraction.unary, extraction.pairwise)
+        self.build_extractor(settings.extraction)
         self.unread = WordConfidence(CUES)
         self.after_reading = WordConfidence(CUES + READING_CUES)
         self.to(memory_format=torch.channels_last)
@@ -180,9 +181,7 @@ class ContextCrf(Detector, Extractor):
         log_odds = self.settings.inference(potentials.field).log_odds
         return LinkedCrfOutput(candidates, pairs, potentials, log_odds, terms)
 
-    def detect_characters(
-        self, batch: Sequence[PreparedImage], threshold: float | None = None
-    ) -> LinkedCrfOutput:
+    def detect_characters(self, batch: Sequence[PreparedImage]) -> LinkedCrfOutput:
         """`forward`'s stages. Only each part's candidates and kernels stay, so any image fits."""
         found, pixels = [], _PART_PIXELS.get(self.device.type, 16e6)
         kernels: list[TextKernels] = []

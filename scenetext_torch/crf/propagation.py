@@ -75,13 +75,15 @@ class Beliefs:
 
 @dataclass(frozen=True)
 class Schedule:
-    """How to propagate. The count of iterations is fixed, so no graph depends on its batch."""
+    """How to propagate. Without a tolerance, no graph's result depends on its batch."""
 
     iterations: int = 20
     damping: float = 0.5
     """The old message's share."""
     temperature: float = 1.0
     """1 is sum-product, and 0 is max-product."""
+    tolerance: float = 0.0
+    """Stop early once no message moves by this much."""
 
     def __post_init__(self) -> None:
         if self.iterations < 0 or not 0 <= self.damping < 1 or not self.temperature >= 0:
@@ -102,6 +104,8 @@ class Schedule:
             cavity = log_odds.expand(2, -1).gather(1, field.edges).sub_(messages.flip(0))
             previous, messages = messages, update(cavity).lerp_(messages, self.damping)
             log_odds = evidence.scatter_add(0, receivers, messages.flatten())
+            if self.tolerance and ((messages - previous).abs() < self.tolerance).all():
+                break
         return Beliefs(field, self.temperature, log_odds, messages, (messages - previous).detach())
 
 

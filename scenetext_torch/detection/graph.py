@@ -43,10 +43,12 @@ class InfluenceField:
     """The angle between a wedge's two sides."""
     height_ratio: float = 0.5
     """Unless they overlap, two candidates whose heights differ by more have no influence."""
+    least_aspect: float = 0.0
+    """A narrow letter reaches as far as one of this width over height."""
 
     def reach(self, size: Tensor) -> Tensor:
         """From the centre to the end of a wedge, for …×2 sizes."""
-        return (0.5 + self.widths) * size[..., 0]
+        return (0.5 + self.widths) * size[..., 0].maximum(self.least_aspect * size[..., 1])
 
     def rise(self, along: Distance) -> Distance:
         """How far a wedge's side has left its axis, at some distance along it."""
@@ -89,19 +91,20 @@ class InfluenceField:
 
 
 def non_maximum_suppression(candidates: Candidates, most_iou: float) -> Tensor:
-    """Which candidates to keep: of two whose IoU is over `most_iou`, the better recognised.
+    """Which to keep: each that no kept and better recognised one overlaps by over `most_iou`.
 
     Scales and rounds propose one character many times, which would multiply its support.
     """
     pairs = InfluenceField(widths=0).join(candidates)
-    area, distance = (
-        v.detach()[pairs.edges] for v in (candidates.size.prod(1), candidates.distance)
-    )
-    duplicates = iou(pairs.shared * area.amin(0), area[0], area[1]) > most_iou
-    worse = torch.where(distance[0] > distance[1], pairs.first, pairs.second)
-    return torch.ones_like(candidates.image, dtype=torch.bool).index_fill(
-        0, worse[duplicates], False
-    )
+    area = candidates.size.detach().prod(1)[pairs.edges]
+    ends = pairs.edges[:, iou(pairs.shared * area.amin(0), area[0], area[1]) > most_iou]
+    rank = candidates.distance.detach().argsort(stable=True).argsort()[ends]
+    better, worse = torch.where(rank[0] < rank[1], ends, ends.flip(0))
+    keep = everyone = torch.ones_like(candidates.image, dtype=torch.bool)
+    # Each pass settles one more link of every chain of rivals, from its best end.
+    while not (survivors := everyone.index_fill(0, worse[keep[better]], False)).equal(keep):
+        keep = survivors
+    return keep
 
 
 def _in_frame(step: Tensor, direction: Tensor) -> Tensor:

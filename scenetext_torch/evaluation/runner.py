@@ -123,11 +123,11 @@ class EvaluationTask(pl.LightningModule):
         self, model: Detector, samples: Sequence[PreparedSample], results: Sequence[ImageResult]
     ) -> None:
         least = model.least_confidence(read=self.read)
-        options = DetectOptions(None if least is None else min(least, HOPELESS), self.read)
+        options = DetectOptions(min(least, HOPELESS), self.read)
         found = model.detect([sample.image for sample in samples if sample.image], options)
         for lines, result in zip(found, results, strict=True):
             for word in words_of(lines):
-                (result.words if word.confidence >= (least or 0) else result.doubtful).append(word)
+                (result.words if word.confidence >= least else result.doubtful).append(word)
             for protocol in {*self.protocols, "iou"}:
                 result.scores[protocol] = score = WordScore(protocol, sync_on_compute=False)
                 score.update(result.words, result.truth)

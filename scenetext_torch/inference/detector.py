@@ -49,9 +49,7 @@ class Detector(Model):
     def prepare(self, image: Tensor) -> PreparedImage:
         raise NotImplementedError
 
-    def detect_characters(
-        self, batch: Sequence[PreparedImage], threshold: float | None
-    ) -> CrfOutput:
+    def detect_characters(self, batch: Sequence[PreparedImage]) -> CrfOutput:
         raise NotImplementedError
 
     def find_words(
@@ -60,9 +58,9 @@ class Detector(Model):
         """The words to report, from what `detect_characters` gave."""
         raise NotImplementedError
 
-    def least_confidence(self, *, read: bool) -> float | None:
-        """The fitted threshold on whole words, if a lower one only adds words to the same ones."""
-        return None
+    def least_confidence(self, *, read: bool) -> float:
+        """The fitted threshold on whole words. A lower one only adds words to the same ones."""
+        raise NotImplementedError
 
     def extract_strokes(self, crops: Iterable[Tensor]) -> list[np.ndarray]:
         """The masks of the crops of detected words."""
@@ -160,13 +158,13 @@ class Detector(Model):
                 return given_lines(
                     batch, partial(self.read_given, options=options) if options.read else None
                 )
-            return self._lines(self.detect_characters(batch, options.threshold), batch, options)
+            return self._lines(self.detect_characters(batch), batch, options)
 
     def explain(self, image: ImageLike, *, threshold: float | None = None) -> Image.Image:
         """A picture of the stages side by side, from the candidates to the mask."""
         options, prepared = DetectOptions(threshold), self.prepare(read_image(image))
         with self.predicting():
-            crf = self.detect_characters([prepared], threshold)
+            crf = self.detect_characters([prepared])
             (lines,) = self._lines(crf, [prepared], options)
         (mask,) = stroke_masks(self.extract_strokes, [prepared], [lines])
         scene = Scene(None, *prepared.size[::-1], lines, mask, source=prepared.image)

@@ -12,13 +12,16 @@ FORMAT = 2
 
 # Format 1 had these as constants. They are spelled out, so that a new default cannot reach it.
 _MARGIN = {"pixels": 2.5, "share": 0.15}
+_EXTRACTION = {"size_power": 0.0, "sees_border": False}
 _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
-    "superpixel_crf": {},
+    "superpixel_crf": _EXTRACTION,
     "swt_crf": {
-        "proposer": {"width_ratio": 5.0},
-        "faintness_scale": 100.0,
+        "proposer": {"width_ratio": 5.0, "brightness_views": [], "chroma_views": []},
+        "describer": {"faintness_scale": 100.0, "antialias": False},
+        "unary_units": 0,
+        "influence": {"least_aspect": 0.0},
         "nms_iou": 0.6,
-        "line_filter": {"least_line": 1.5, "least_word": 0.7},
+        "linkage": "single",
         "recovery": {"widths": 20, "gate": 3.0, "strip": 0.25, "least_deviation": 15.0},
         "margin": _MARGIN,
     },
@@ -34,6 +37,7 @@ _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
         "proposals": {"heatmap_logit": -0.3, "faint_logit": -2.0, "axis_weight": 20.0},
         "nms_iou": 0.6,
         "upright_prior": 5.0,
+        "extraction": _EXTRACTION,
         "rereading": {"legible": 0.9, "widening": 1.3, "turn_doubt": -3.0, "level_prior": 1.5},
         "margin": _MARGIN,
     },
@@ -41,13 +45,15 @@ _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
 
 
 def migrate(contents: dict[str, Any]) -> dict[str, Any]:
-    """Changes a checkpoint's model in place. `training/resuming.py` migrates its run's config."""
+    """Changes a checkpoint's model in place. Its run's config is `stored_config`'s job."""
     header = contents[HEADER]
     if header["format"] == 1:
         constants = _FORMAT_1_SETTINGS.get(header["model"], {})
         header |= {"format": 2, "settings": merged(constants, header["settings"])}
         if header["model"] == "context_crf" and "state_dict" in contents:
             contents["state_dict"] |= _no_language_model()
+        if header["model"] == "swt_crf" and "state_dict" in contents:
+            _thresholds_as_perceptrons(header["settings"], contents["state_dict"])
     return contents
 
 
@@ -62,3 +68,23 @@ def _no_language_model() -> dict[str, Tensor]:
     state["language.weights"] = torch.tensor([1.0, 0, 0, 3, 0, 0])
     state["text_confidence.weights"] = product.repeat(2, 1)
     return {f"model.{key}": value for key, value in state.items()}
+
+
+def _thresholds_as_perceptrons(settings: dict[str, Any], state: dict[str, Tensor]) -> None:
+    """Format 1 cut one cue for links and one for breaks. Its confidence was the third's first."""
+    old = (state.pop(f"model.decisions.{name}") for name in ("support", "link", "word_gap"))
+    support, link, gap = map(float, old)
+    settings["least_support"] = support
+    settings["proposer"] = settings["proposer"] | {"stroke_views": [*range(settings["scales"])]}
+    links, gaps, words = torch.eye(11), torch.eye(13), torch.eye(18)
+    # Its support rule asked for a sum of characterness: 0.7 in a word, and 1.5 in a line.
+    filters = [0.7 * words[-1] - words[1], 1.5 * words[-1] - words[2]] * settings["support_rule"]
+    perceptrons = {
+        "same_line": [links[0] - link * links[-1]],
+        "word_break": [gaps[0] - gap * gaps[-1]],
+        "confidence": [words[0], *filters],
+    }
+    for name, rows in perceptrons.items():
+        state[f"model.decisions.{name}.inputs"] = torch.stack(rows)
+        state[f"model.decisions.{name}.outputs"] = torch.full([len(rows) - 1], -1e5)
+    state["model.decisions.least_confidence"] = torch.tensor(1e-3)

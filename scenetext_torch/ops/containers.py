@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
+
+Base = TypeVar("Base", bound="TensorTable")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class TensorTable:
         """By their indices, or where a mask is true."""
         rows = rows.nonzero()[:, 0] if rows.dtype == torch.bool else rows
         return type(self)(*(column.index_select(0, rows) for column in self._columns()))
+
+    def only(self, base: type[Base]) -> Base:
+        """Without the columns that a subclass added."""
+        return base(*(getattr(self, name) for name in base.__dataclass_fields__))
 
     @classmethod
     def join(cls, tables: Sequence[Self]) -> Self:

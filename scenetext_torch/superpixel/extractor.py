@@ -14,6 +14,7 @@ from scenetext_torch.ops.batching import batches
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.resampling import resize, to_unit
 from scenetext_torch.ops.transfers import HOST, to_device
+from scenetext_torch.superpixel.choice import HypothesisChoice
 from scenetext_torch.superpixel.colours import HYPOTHESES
 from scenetext_torch.superpixel.edges import colour_edges
 from scenetext_torch.superpixel.features import (
@@ -35,12 +36,16 @@ _BATCH_PIXELS = {"cpu": 150_000}
 class ExtractorSettings:
     most_pixels: int = 250_000
     """Larger crops are shrunk to this many pixels."""
-    steepest: float = 0.3
+    steepest: float = 0.2
     """Lower values leave more of a stroke's blurred rim as superpixels of its own."""
     strip_height: int = 40
     """Stroke width and context are measured with the crop at this height."""
     unary: tuple[str, ...] = UNARY_FEATURES
     pairwise: tuple[str, ...] = PAIRWISE_FEATURES
+    size_power: float = 0.5
+    """At 0 a speck counts like a stroke, as in the paper; at 1, each pixel counts alike."""
+    sees_border: bool = True
+    """False chooses the text's colour by least energy alone, as in the paper."""
     inference: Schedule = field(default_factory=lambda: Schedule(8, 0.3, temperature=0.0))
 
 
@@ -67,6 +72,14 @@ class Extractor(Model):
 
     extraction: ExtractorSettings
     superpixel_potentials: SuperpixelPotentials
+    choice: HypothesisChoice
+
+    def build_extractor(self, settings: ExtractorSettings) -> None:
+        self.extraction = settings
+        self.superpixel_potentials = SuperpixelPotentials(
+            settings.unary, settings.pairwise, settings.size_power
+        )
+        self.choice = HypothesisChoice(sees_border=settings.sees_border)
 
     def context_map(self, pictures: ImageBatch, strip: Strip) -> ImageBatch:
         """sh at each pixel of the crops. The strip holds their brightness."""
@@ -82,8 +95,8 @@ class Extractor(Model):
         return masks
 
     def masks(self, segmentation: Segmentation, sizes: Sequence[Sequence[int]]) -> list[np.ndarray]:
-        """Each crop's labelling under its hypothesis of least energy, at a given size."""
-        text = under_least_energy(*self.label(segmentation.features), segmentation.features.crop)
+        """Each crop's labelling under its chosen hypothesis, at a given size."""
+        text = under_choice(*self.label(segmentation.features), segmentation.features.crop)
         pictures = segmentation.paint(text.float(), sizes)
         return [
             mask.numpy() for mask in to_device([picture[0] > 0.5 for picture in pictures], HOST)
@@ -101,12 +114,12 @@ class Extractor(Model):
             pictures, strength, maps, superpixels, measure(pictures, superpixels, strength, maps)
         )
 
-    @torch.no_grad()
     def label(self, features: CropFeatures) -> tuple[Tensor, Tensor]:
-        """Under each hypothesis, the likeliest labels (3×N) and their energies (3×B)."""
+        """Under each hypothesis, the likeliest labels (3×N), and its log-odds (3×B)."""
         graphs = self.superpixel_potentials(features)
-        labels = self.extraction.inference(graphs).log_odds > 0
-        return labels.view(HYPOTHESES, -1), -graphs.score(labels).view(HYPOTHESES, -1)
+        with torch.no_grad():
+            labels = self.extraction.inference(graphs).log_odds.view(HYPOTHESES, -1) > 0
+        return labels, self.choice(features, graphs, labels)
 
     def stroke_marginals(self, crops: Sequence[Tensor]) -> list[Tensor]:
         """For each 3×H×W crop, 1×H×W probabilities, differentiable in the pixels and θ.
@@ -119,8 +132,8 @@ class Extractor(Model):
             graphs = self.superpixel_potentials(features)  # III-C: a CRF for each text colour
             sum_product = replace(self.extraction.inference, temperature=1)
             text = sum_product(graphs).nodes[:, 1].view(HYPOTHESES, -1)
-            _, energies = self.label(features)
-            text = under_least_energy(text, energies, features.crop)
+            _, odds = self.label(features)
+            text = under_choice(text, odds, features.crop)
             return segmentation.paint(text, [crop.shape[1:] for crop in crops])
 
     def _working_pixels(self, crop: Tensor) -> float:
@@ -148,6 +161,6 @@ def brightness_strip(pictures: ImageBatch, height: int) -> Strip:
     return Strip.of(crops, height)
 
 
-def under_least_energy(values: Tensor, energies: Tensor, crop: Tensor) -> Tensor:
-    """Of 3×N values, those under each crop's hypothesis of least energy."""
-    return values.gather(0, energies.argmin(0)[crop][None])[0]
+def under_choice(values: Tensor, odds: Tensor, crop: Tensor) -> Tensor:
+    """Of 3×N values, those under each crop's likeliest hypothesis."""
+    return values.gather(0, odds.argmax(0)[crop][None])[0]

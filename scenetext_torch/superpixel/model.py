@@ -7,7 +7,6 @@ from scenetext_torch.inference.model import Output, check_batch
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.superpixel.adaboost import BoostedContext
 from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
-from scenetext_torch.superpixel.potentials import SuperpixelPotentials
 from scenetext_torch.superpixel.strip import Strip
 
 
@@ -17,11 +16,9 @@ class SuperpixelCrf(Extractor):
 
     def __init__(self, settings: ExtractorSettings | None = None) -> None:
         super().__init__()
-        self.settings = self.extraction = settings or ExtractorSettings()
+        self.settings = settings or ExtractorSettings()
         self.context = BoostedContext()
-        self.superpixel_potentials = SuperpixelPotentials(
-            self.extraction.unary, self.extraction.pairwise
-        )
+        self.build_extractor(self.settings)
 
     def forward(self, batch: Tensor) -> Output:
         """The text map of B×3×H×W crops, differentiable in the pixels and θ."""
@@ -32,4 +29,4 @@ class SuperpixelCrf(Extractor):
         return strip.spread(self.context(strip.image), pictures.sizes)
 
     def named_weights(self) -> dict[str, float]:
-        return self.superpixel_potentials.named_weights()
+        return self.superpixel_potentials.named_weights() | self.choice.named_weights()

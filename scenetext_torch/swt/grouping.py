@@ -1,81 +1,37 @@
-"""From beliefs to characters, lines and words (Pan et al., sections 2.3 and 2.5)."""
+"""From detected characters to lines and words (Pan et al., section 2.5)."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from scenetext_torch.detection.grouping import Grouping, runs, single_linkage
-from scenetext_torch.detection.output import CrfOutput
-from scenetext_torch.ops.transfers import HOST, to_device
-from scenetext_torch.swt.recogniser import ALPHABET
+from scenetext_torch.detection.grouping import Grouping, additive_linkage, single_linkage
+from scenetext_torch.swt.cues import Evidence
+from scenetext_torch.swt.decisions import Perceptron
 
-BARS = "I1l"
+Linkage = Literal["additive", "single"]
 
 
-class Thresholds(nn.Module):
-    """Thresholds. They are not potentials: training fits them to the scores that they cut."""
-
-    characterness: Tensor
-    """τ, as log-odds."""
-    support: Tensor
-    """The least `CrfOutput.support` that counts as any."""
-    link: Tensor
-    """Single linkage joins characters whose φ(1, 1) is over this: 1 less the cut on eq. 9."""
-    word_gap: Tensor
-    """τ_w."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        neutral = {"characterness": 0.0, "support": 0.25, "link": 0.75, "word_gap": 0.3}
-        for name, value in neutral.items():
-            self.register_buffer(name, torch.tensor(value))
+def link_lines(
+    evidence: Evidence, detected: np.ndarray, same_line: Perceptron, linkage: Linkage
+) -> Grouping:
+    """Lines, each as one word."""
+    rows, pairs = np.flatnonzero(detected), detected[evidence.edges].all(0)
+    links = rows.searchsorted(evidence.edges[:, pairs])
+    scores = same_line(evidence.link_cues(pairs))
+    if linkage == "single":
+        line = single_linkage(len(rows), links[:, scores > 0])
+    else:
+        line = additive_linkage(len(rows), links, scores)
+    order = np.lexsort((evidence.boxes[rows, ::2].sum(1), line))
+    return Grouping(rows[order], line[order], line[order])
 
 
-@dataclass(frozen=True)
-class LineFilter:
-    """The sum of characterness that the support rule asks of a line, and of a word."""
-
-    least_line: float = 1.5
-    least_word: float = 0.7
-
-    def passes(self, grouping: Grouping, characterness: np.ndarray) -> np.ndarray:
-        """For each character of the grouping."""
-        line, word = (np.bincount(g, characterness)[g] for g in (grouping.line, grouping.word))
-        return (line > self.least_line) & (word > self.least_word)
+def break_words(evidence: Evidence, lines: Grouping, word_break: Perceptron) -> Grouping:
+    breaks = word_break(evidence.gap_cues(lines)) > 0
+    return replace(lines, word=np.cumsum(breaks | (np.diff(lines.line, prepend=-1) != 0)))
 
 
-def link_lines(crf: CrfOutput, chosen: Tensor, least_link: Tensor) -> tuple[Grouping, np.ndarray]:
-    """Lines by single linkage (eq. 9), each as one word, and the gap before each character."""
-    edges = crf.pairs.edges
-    linked = chosen[edges].all(0) & (crf.potentials.compatibility > least_link)
-    parts = chosen, edges, linked, crf.candidates.boxes
-    kept, ends, joined, boxes = (part.numpy() for part in to_device(parts, HOST))
-    rows = np.flatnonzero(kept)
-    line = single_linkage(len(kept), ends[:, joined])[rows]
-    left, _, right, _ = boxes[rows].T
-    order = np.lexsort((left + right, line))
-    line = line[order]
-    return Grouping(rows[order], line, line), relative_gaps(left[order], right[order], line)
-
-
-def relative_gaps(left: np.ndarray, right: np.ndarray, line: np.ndarray) -> np.ndarray:
-    """The gap before each character, less its line's median gap, over the line's mean pitch.
-
-    Characters are in order. The first of a line gets infinity.
-    """
-    gaps = np.full(len(line), np.inf)
-    for run in runs(line):
-        if run.stop - run.start > 1:
-            between = left[run][1:] - np.maximum.accumulate(right[run])[:-1]
-            pitch = np.ptp(left[run] + right[run]) / (2 * len(between))
-            median = np.sort(between)[(len(between) - 1) // 2]
-            gaps[run.start + 1 : run.stop] = (between - median) / max(pitch, 1)
-    return gaps
-
-
-def not_only_bars(grouping: Grouping, letter: np.ndarray) -> np.ndarray:
-    """For each character, whether its line holds anything but I, 1 and l, as a fence does not."""
-    bar = np.isin(letter, [ALPHABET.index(bar) for bar in BARS])
-    return np.isin(grouping.line, grouping.line[~bar])
+def without_fences(evidence: Evidence, words: Grouping) -> Grouping:
+    """Drops the lines that hold nothing but I, 1 and l."""
+    return words[np.isin(words.line, words.line[~evidence.bar[words.candidate]])]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from scenetext_torch.detection.graph import InfluenceField, Pairs
 from scenetext_torch.detection.grouping import Grouping
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.detection.pool import CandidatePool, PreparedImage, numbered_views
-from scenetext_torch.detection.potentials import CharacterPotentials
+from scenetext_torch.detection.potentials import CharacterPotentials, Potentials
 from scenetext_torch.detection.words import WordHypothesis, word_hypotheses
 from scenetext_torch.inference.checkpoint import load
 from scenetext_torch.inference.detector import DetectOptions, Detector
@@ -25,14 +25,14 @@ from scenetext_torch.ops.resampling import to_host_bytes, to_unit
 from scenetext_torch.ops.threads import device_turn
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.ops.views import View, Views
-from scenetext_torch.swt.grouping import LineFilter, Thresholds, link_lines, not_only_bars
+from scenetext_torch.swt.candidates import Describer, HogCandidates
+from scenetext_torch.swt.cues import Evidence, sigmoid
+from scenetext_torch.swt.decisions import Decisions
+from scenetext_torch.swt.grouping import Linkage, break_words, link_lines, without_fences
 from scenetext_torch.swt.proposals import Proposals, Proposer
-from scenetext_torch.swt.recogniser import (
-    ALPHABET,
-    HogRecogniser,
-    recognise_proposals,
-)
+from scenetext_torch.swt.recogniser import ALPHABET, HogRecogniser
 from scenetext_torch.swt.recovery import Recovery, touches_text
+from scenetext_torch.swt.unary import LearnedUnary
 
 # Each is of the size of what it scales; the other weights start at 1.
 _INITIAL_WEIGHTS = {
@@ -50,20 +50,24 @@ class SwtSettings:
     scales: int = 3
     """Each further view is half the size."""
     proposer: Proposer = field(default_factory=Proposer)
-    influence: InfluenceField = field(default_factory=InfluenceField)
+    describer: Describer = field(default_factory=Describer)
+    influence: InfluenceField = field(default_factory=lambda: InfluenceField(least_aspect=0.6))
     colour_tolerance: float = 0.2
     """σ_C, for colours from 0 to 1."""
-    faintness_scale: float = 100.0
-    """Of eq. 1's extra term. On ICDAR 2003's training set, 30 to 300 do about as well."""
+    unary_units: int = 64
+    """Of the learned term on the HOG. With 0, the paper's unary is alone."""
     nms_iou: float = 0.6
     inference: Schedule = field(default_factory=lambda: Schedule(20, 0.5, temperature=0.0))
     support_rule: bool = True
-    line_filter: LineFilter = field(default_factory=LineFilter)
+    least_support: float = 0.0
+    """A character needs more `CrfOutput.support` than this."""
     rounds: int = 2
     """Of inference. Recovery lies between each two."""
     easy: float = 0.85
     """Only characters this sure light up others. Doubtful ones would breed more clutter."""
     recovery: Recovery = field(default_factory=Recovery)
+    linkage: Linkage = "additive"
+    """How linked characters form lines. The paper's is single."""
     bar_filter: bool = True
     """Drop lines of nothing but I, 1 and l."""
     margin: BoxMargin = field(default_factory=BoxMargin)
@@ -73,6 +77,18 @@ class SwtSettings:
 class SwtImage(PreparedImage):
     proposals: tuple[Proposals, ...] = ()
     """For each view."""
+
+    @classmethod
+    def of(cls, image: Tensor, settings: SwtSettings) -> Self:
+        """A pyramid of views, and the proposals in each."""
+        views = [View.of(image, min(2, settings.working_side / max(image.shape[1:])))]
+        for _ in range(settings.scales - 1):
+            views.append(views[-1].shrunk(0.5))
+        proposals = [
+            settings.proposer.from_view(to_host_bytes(v.picture), k, coarsest=v is views[-1])
+            for k, v in enumerate(views)
+        ]
+        return cls(image, tuple(views), proposals=tuple(proposals))
 
 
 class SwtCrf(Detector):
@@ -85,7 +101,8 @@ class SwtCrf(Detector):
         self.settings = settings or SwtSettings()
         self.recogniser = HogRecogniser()
         self.potentials = CharacterPotentials(self.settings.colour_tolerance, _INITIAL_WEIGHTS)
-        self.decisions = Thresholds()
+        self.unary = LearnedUnary(units) if (units := self.settings.unary_units) else None
+        self.decisions = Decisions()
 
     def forward(self, batch: Tensor) -> Output:
         """The text map of B×3×H×W floats, differentiable in the pixels and the weights.
@@ -102,15 +119,7 @@ class SwtCrf(Detector):
             return Output(pool.text_map(marginals, batch.shape))
 
     def prepare(self, image: Tensor) -> SwtImage:
-        """A pyramid of views, and the stroke width transform's proposals in each."""
-        views = [View.of(image, min(2, self.settings.working_side / max(image.shape[1:])))]
-        for _ in range(self.settings.scales - 1):
-            views.append(views[-1].shrunk(0.5))
-        proposals = [
-            self.settings.proposer.from_strokes(to_host_bytes(v.picture), coarsest=v is views[-1])
-            for v in views
-        ]
-        return SwtImage(image, tuple(views), proposals=tuple(proposals))
+        return SwtImage.of(image, self.settings)
 
     def propose(self, batch: Sequence[SwtImage]) -> CandidatePool:
         """The first round's candidates, recognised."""
@@ -118,37 +127,41 @@ class SwtCrf(Detector):
         proposals = [part for item in batch for part in item.proposals]
         return self._recognise(views, proposals).after_nms(self.settings.nms_iou)
 
-    def infer_with_recovery(
-        self, pool: CandidatePool, threshold: float | None = None
-    ) -> tuple[CandidatePool, CrfOutput]:
+    def infer_with_recovery(self, pool: CandidatePool) -> tuple[CandidatePool, CrfOutput]:
         """Inference and recovery in turn."""
         images = len(pool.views.pictures) // self.settings.scales
         crf = self.infer(pool.candidates, images)
         for _ in range(self.settings.rounds - 1):
-            pool = self.recover(pool, crf, self.detected(crf, threshold))
+            pool = self.recover(pool, crf, self.detected(crf))
             crf = self.infer(pool.candidates, images)
         return pool, crf
 
-    def infer(self, candidates: Candidates, images: int, pairs: Pairs | None = None) -> CrfOutput:
+    def score(
+        self, candidates: HogCandidates, pairs: Pairs, images: int, dropout: float = 0
+    ) -> Potentials:
+        """Eq. 3, with the learned unary added."""
+        paper = self.potentials(candidates, pairs, images)
+        if self.unary is None:
+            return paper
+        unary = paper.field.unary + self.unary(candidates.features, dropout)
+        return replace(paper, field=replace(paper.field, unary=unary))
+
+    def infer(
+        self, candidates: HogCandidates, images: int, pairs: Pairs | None = None
+    ) -> CrfOutput:
         """The graph, its potentials and max-product belief propagation (section 2.3)."""
         pairs = self.settings.influence.join(candidates) if pairs is None else pairs
-        potentials = self.potentials(candidates, pairs, images)
+        potentials = self.score(candidates, pairs, images)
         with torch.no_grad():
             log_odds = self.settings.inference(potentials.field).log_odds
         return CrfOutput(candidates, pairs, potentials, log_odds)
 
-    def supported(self, crf: CrfOutput) -> Tensor:
-        """Which candidates pass the support rule."""
-        if not self.settings.support_rule:
-            return torch.ones_like(crf.log_odds, dtype=torch.bool)
-        return crf.support > self.decisions.support
-
-    def detected(self, crf: CrfOutput, threshold: float | None = None) -> Tensor:
-        """Which candidates are characters: those over τ that are supported."""
-        least = self.decisions.characterness
-        if threshold is not None:
-            least = least.new_tensor(threshold).logit()
-        return crf.distinct((crf.log_odds > least) & self.supported(crf))
+    def detected(self, crf: CrfOutput) -> Tensor:
+        """Which candidates are characters: those over τ that pass the support rule."""
+        chosen = crf.log_odds > self.decisions.characterness
+        if self.settings.support_rule:
+            chosen &= crf.support > self.settings.least_support
+        return crf.distinct(chosen)
 
     def recover(self, pool: CandidatePool, crf: CrfOutput, detected: Tensor) -> CandidatePool:
         """Adds the text map's components, and drops undetected candidates outside it (2.4)."""
@@ -162,32 +175,39 @@ class SwtCrf(Detector):
             text_maps.append(text)
         keep = detected | touches_text(pool, text_maps)
         added = self._recognise(pool.views, proposals)
-        candidates = Candidates.join([pool.candidates[keep], added.candidates])
+        candidates = HogCandidates.join([pool.candidates[keep], added.candidates])
         both = CandidatePool(pool.views, pool.regions[keep] + added.regions, candidates)
         return both.after_nms(settings.nms_iou)
 
-    def group(self, crf: CrfOutput, threshold: float | None = None) -> Grouping:
+    def group(self, crf: CrfOutput, evidence: Evidence) -> Grouping:
         """Lines, broken into words and filtered (section 2.5)."""
-        lines, gaps = link_lines(crf, self.detected(crf, threshold), self.decisions.link)
-        words = replace(lines, word=np.cumsum(gaps > self.decisions.word_gap.item()))
-        parts = to_device((crf.log_odds.sigmoid(), crf.candidates.letter), HOST)
-        characterness, letter = (part.numpy()[words.candidate] for part in parts)
-        keep = np.ones(len(letter), bool)
-        if self.settings.support_rule:
-            keep &= self.settings.line_filter.passes(words, characterness)
-        if self.settings.bar_filter:
-            keep &= not_only_bars(words, letter)
-        return words[keep]
+        settings, decisions = self.settings, self.decisions
+        detected = self.detected(crf).cpu().numpy()
+        lines = link_lines(evidence, detected, decisions.same_line, settings.linkage)
+        words = break_words(evidence, lines, decisions.word_break)
+        return without_fences(evidence, words) if settings.bar_filter else words
 
-    def detect_characters(self, batch: Sequence[Any], threshold: float | None) -> CrfOutput:
-        return self.infer_with_recovery(self.propose(batch), threshold)[1]
+    def detect_characters(self, batch: Sequence[Any]) -> CrfOutput:
+        return self.infer_with_recovery(self.propose(batch))[1]
 
     def find_words(
         self, crf: CrfOutput, batch: Sequence[PreparedImage], options: DetectOptions
     ) -> list[WordHypothesis]:
-        found, confidence = to_device((crf.candidates, crf.log_odds.sigmoid()), HOST)
-        grouping, alphabet = self.group(crf, options.threshold), ALPHABET * options.read
-        return word_hypotheses(found, confidence.numpy(), grouping, alphabet)
+        least = self.least_confidence() if options.threshold is None else options.threshold
+        return [word for word in self.hypotheses(crf, options.read)[0] if word.confidence >= least]
+
+    def hypotheses(self, crf: CrfOutput, read: bool) -> tuple[list[WordHypothesis], np.ndarray]:
+        """Every word, however doubtful, and the cues that its confidence comes from."""
+        evidence = Evidence.of(crf)
+        grouping = self.group(crf, evidence)
+        found = to_device(crf.candidates.only(Candidates), HOST)
+        words = word_hypotheses(found, sigmoid(evidence.refined), grouping, ALPHABET * read)
+        cues = evidence.word_cues(grouping)
+        chances = sigmoid(self.decisions.confidence(cues)).tolist()
+        return [replace(w, confidence=c) for w, c in zip(words, chances, strict=True)], cues
+
+    def least_confidence(self, *, read: bool = True) -> float:
+        return self.decisions.least_confidence.item()
 
     def extract_strokes(self, crops: Iterable[Tensor]) -> list[np.ndarray]:
         with device_turn(self.device):
@@ -197,8 +217,8 @@ class SwtCrf(Detector):
         return self.potentials.named_weights()
 
     def _recognise(self, views: Views, proposals: Sequence[Proposals]) -> CandidatePool:
-        scales, faintness = self.settings.scales, self.settings.faintness_scale
-        return recognise_proposals(self.recogniser, views, proposals, scales, faintness)
+        settings = self.settings
+        return settings.describer.candidates(self.recogniser, views, proposals, settings.scales)
 
 
 @cache

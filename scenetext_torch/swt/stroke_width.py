@@ -6,17 +6,14 @@ import numpy as np
 from scenetext_torch.ops.compiled import compiled
 
 
-def stroke_widths(
-    grey: np.ndarray, longest: int, canny: tuple[float, float], blur: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Widths of dark, then of bright strokes (2×H×W, 0 off strokes), and the smoothed picture."""
-    smooth = cv2.GaussianBlur(grey, (0, 0), blur)
+def stroke_widths(smooth: np.ndarray, longest: int, canny: tuple[float, float]) -> np.ndarray:
+    """Widths of dark, then of bright strokes (2×H×W, 0 off strokes), in a smoothed grey picture."""
     dx, dy = cv2.spatialGradient(smooth)
     edges = cv2.Canny(dx, dy, *canny, L2gradient=True)
-    widths = np.zeros((2, *grey.shape), np.float32)
+    widths = np.zeros((2, *smooth.shape), np.float32)
     for plane, direction in zip(widths, (-1, 1), strict=True):
         _cast_rays(smooth, edges, dx, dy, direction, longest, plane)
-    return widths, smooth
+    return widths
 
 
 @compiled

@@ -14,7 +14,6 @@ from scenetext_torch.data.rendering import Renderer, Style
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    loss: Literal["marginal", "likelihood"]
     propagation: Schedule
     epochs: NonNegativeInt
     batch_size: PositiveInt
@@ -25,6 +24,7 @@ class TrainingConfig:
 
 @dataclass(frozen=True)
 class DetectorConfig(TrainingConfig):
+    loss: Literal["marginal", "likelihood"]
     text_weight: PositiveFloat
 
     def crf_loss(self, field: Field, labels: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ from scenetext_torch.training.reader.real import word_patches
 from scenetext_torch.training.reader.rendered import RenderedLines
 from scenetext_torch.training.reader.validation import true_words, word_accuracies
 from scenetext_torch.training.superpixel.data import LabelledCrops
-from scenetext_torch.training.superpixel.losses import crop_losses
+from scenetext_torch.training.superpixel.losses import choice_losses, labelling_losses
 from scenetext_torch.training.task import Task
 
 _MAIN_LOOP = (
@@ -151,8 +151,10 @@ class ContextTask(Task):
         if step.words:
             segmentation = model.segment([word.image for word in step.words])
             words = LabelledCrops.of(segmentation, [word.mask for word in step.words])
-            each = crop_losses(model.superpixel_potentials, words, config.loss, config.propagation)
-            own["extraction"] = (each / words.features.crop.bincount()).mean()
+            each = labelling_losses(
+                model.superpixel_potentials, words, config.loss, config.propagation
+            )
+            own["extraction"] = (each + choice_losses(model, words)).mean()
             graphs = torch.cat([graphs, each])
         if step.dense is not None:
             auxiliary |= dense_losses(
@@ -191,6 +193,7 @@ class ContextTask(Task):
         rate = self.optimization.optimizer.keywords.get("lr", config.learning_rate)
         rate *= config.fine_tuning.slowing if self.anchor else 1
         named = [*model.potentials.parameters(), *model.superpixel_potentials.parameters()]
+        named += model.choice.parameters()
         return [
             {"params": list(model.network.parameters()), "lr": config.network_learning_rate},
             {"params": list(model.recogniser.parameters()), "lr": rate},

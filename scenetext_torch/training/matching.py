@@ -1,6 +1,7 @@
 """Which true character, word and line each candidate is."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from scenetext_torch.crf import UNLABELLED
 from scenetext_torch.data.truth import TrueWord, Truth
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.grouping import single_linkage
+from scenetext_torch.metrics.matching import Found, pair_polygons
 from scenetext_torch.ops.boxes import areas, iou, paired_intersections, share
 from scenetext_torch.ops.containers import TensorTable
 
@@ -69,6 +71,13 @@ def match(candidates: Candidates, truth: Truth, as_good: float = 0.85) -> Matche
         good = good[candidates.distance.detach().numpy()[good].argsort()]
         label[good[np.unique(nearest[good], return_index=True)[1]]] = 1
     return Matches(*map(torch.from_numpy, (label, character, word, line)))
+
+
+def right_words(truth: Sequence[TrueWord], words: Sequence[Found]) -> tuple[np.ndarray, np.ndarray]:
+    """Which words lie on a true one, and which can be judged: a line's label cannot tell."""
+    known = [replace(word, ignored=word.ignored or word.line) for word in truth]
+    owner, counted = pair_polygons(known, words, spelling=False)
+    return owner >= 0, counted
 
 
 def framed_overlaps(quads: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

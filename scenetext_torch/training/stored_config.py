@@ -17,7 +17,10 @@ _FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
     "superpixel_crf": {"keep": "best"},
     "swt_crf": {
         "keep": "best",
-        "thresholds": {"recall_weight": 4, "link_odds": 0.4, "break_odds": 2},
+        "unary": {"rate_factor": 1, "weight_decay": 0, "dropout": 0, "own_loss_weight": 0},
+        "decisions": {"characterness": [-4, -3, -2, -1, 0], "break_units": 16, "l2": 0.001},
+        "supplements": {"sets": [], "root": "data", "rendered_scenes": 0}
+        | {"scenes": {"fonts": None, "backgrounds": None, "words": None, "style": {}}},
     },
     "context_crf": {
         "turned_share": 0.25,

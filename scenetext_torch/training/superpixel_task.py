@@ -1,6 +1,7 @@
 """Learns θ of Cho et al.'s extractor."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pytorch_lightning as pl
@@ -19,7 +20,7 @@ from scenetext_torch.training.config import TrainingConfig
 from scenetext_torch.training.datamodule import ImageDataModule
 from scenetext_torch.training.superpixel.adaboost import fit_context
 from scenetext_torch.training.superpixel.data import LabelledCrops, SuperpixelDataModule
-from scenetext_torch.training.superpixel.losses import crop_losses
+from scenetext_torch.training.superpixel.losses import choice_losses, labelling_losses
 from scenetext_torch.training.task import Task
 
 
@@ -34,6 +35,7 @@ class AdaBoostConfig:
 class SuperpixelConfig(TrainingConfig):
     """`configs/model/superpixel_crf.yaml` has the values, and explains them."""
 
+    loss: Literal["soft_f", "marginal", "likelihood"]
     gradient_tolerance: NonNegativeFloat | None
     l2: NonNegativeFloat
     context: AdaBoostConfig
@@ -73,11 +75,10 @@ class SuperpixelTask(Task):
 
     def training_step(self, crops: LabelledCrops) -> Tensor:
         config, potentials = self.config, self.model.superpixel_potentials
-        losses = crop_losses(potentials, crops, config.loss, config.propagation)
-        # Only 12 of the 16 θ are independent, and the penalty settles the rest.
+        losses = labelling_losses(potentials, crops, config.loss, config.propagation)
+        # Some sums of θ change no labelling, and the penalty settles those.
         penalty = config.l2 * sum(theta.square().sum() for theta in potentials.parameters())
-        # The protocol averages over crops, so a large crop counts no more than a small one.
-        return self.log_loss((losses / crops.features.crop.bincount()).mean(), losses) + penalty
+        return self.log_loss((losses + choice_losses(self.model, crops)).mean(), losses) + penalty
 
     def on_validation_epoch_start(self) -> None:
         self.score = PixelScore(sync_on_compute=False)

@@ -1,9 +1,12 @@
 """Learns the weights of Pan et al.'s detector."""
 
 from pathlib import Path
+from typing import Any
 
+import torch
 from torch import Tensor
 
+from scenetext_torch.crf import Schedule, marginal_loss
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.detection.assembly import assemble
 from scenetext_torch.inference.checkpoint import load
@@ -14,9 +17,9 @@ from scenetext_torch.swt.model import SwtCrf
 from scenetext_torch.training.datamodule import ImageDataModule
 from scenetext_torch.training.swt.config import SwtConfig
 from scenetext_torch.training.swt.data import ImageGraphs, SwtDataModule
+from scenetext_torch.training.swt.decisions import fit_decisions
 from scenetext_torch.training.swt.graphs import LabelledGraphs
 from scenetext_torch.training.swt.recogniser import fit_recogniser, glyph_features, read_glyphs
-from scenetext_torch.training.swt.thresholds import fit_thresholds
 from scenetext_torch.training.task import Task
 
 
@@ -25,15 +28,21 @@ class SwtTask(Task):
     model: SwtCrf
     config: SwtConfig
     _fitted_at = -1
-    """The step at which the thresholds were last fitted."""
+    """The step at which the decisions were last fitted."""
 
     def datamodule(self, images: ImageDataModule) -> SwtDataModule:
-        return SwtDataModule(images, self.model, self.config.batch_size)
+        return SwtDataModule(images, self.model, self.config)
 
     def unused_settings(self, *, initialised: bool, epochs: int | None) -> dict[str, str]:
         unused = self.config.unused()
         if self.model.settings.rounds == 1:
             unused["recover_every"] = "there is one round"
+        if self.model.unary is None:
+            unused["unary"] = "there is no learned unary"
+        if not self.config.supplements.sets:
+            unused["supplements.root"] = "there are no supplementary sets"
+        if not self.config.supplements.rendered_scenes:
+            unused["supplements.scenes"] = "supplements.rendered_scenes is 0"
         if initialised:
             unused["recogniser"] = "init= gives the recogniser"
         elif self.config.recogniser.glyphs is None:
@@ -45,25 +54,42 @@ class SwtTask(Task):
         config, seed = self.config.recogniser, data.images.seed
         if config.glyphs is None:
             self.model.recogniser.load_state_dict(load(SwtCrf.name).recogniser.state_dict())
-            return
-        rng = Rng(seed)
-        features = [glyph_features(part, rng) for part in read_glyphs(Path(config.glyphs))]
-        fit_recogniser(self.model.recogniser, features, config.trees, config.dimensions, seed)
+        else:
+            rng = Rng(seed)
+            features = [glyph_features(part, rng) for part in read_glyphs(Path(config.glyphs))]
+            fit_recogniser(self.model.recogniser, features, config.trees, config.dimensions, seed)
+        if unary := self.model.unary:
+            unary.standardise(torch.cat([e.first.candidates.features for e in data.training_set]))
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        groups: list[dict[str, Any]] = [{"params": list(self.model.potentials.parameters())}]
+        if unary := self.model.unary:
+            config = self.config.unary
+            rate = self.optimization.optimizer.keywords.get("lr", self.config.learning_rate)
+            own = {"lr": config.rate_factor * rate, "weight_decay": config.weight_decay}
+            groups.append({"params": list(unary.parameters()), **own})
+        return groups
 
     def on_train_epoch_start(self) -> None:
         if self.current_epoch and self.current_epoch % self.config.recover_every == 0:
             self.data.recover()
 
     def training_step(self, graphs: LabelledGraphs) -> Tensor:
-        field = self.model.potentials(graphs.candidates, graphs.pairs, graphs.images).field
-        losses = self.config.crf_loss(field, graphs.matches.label)
-        return self.log_loss((losses * graphs.image_weights).mean(), losses)
+        config, labels = self.config, graphs.matches.label
+        torch.manual_seed(self.data.images.seed << 32 | self.global_step)  # For resuming.
+        scored = graphs.candidates, graphs.pairs, graphs.images
+        field = self.model.score(*scored, config.unary.dropout).field
+        total = losses = config.crf_loss(field, labels)
+        if self.model.unary:
+            alone = marginal_loss(field, labels, Schedule(0), config.text_weight)
+            total = losses + config.unary.own_loss_weight * alone
+        return self.log_loss((total * graphs.image_weights).mean(), losses)
 
     def on_train_epoch_end(self) -> None:
-        self._fit_thresholds()
+        self._fit_decisions()
 
     def on_validation_epoch_start(self) -> None:
-        self._fit_thresholds()
+        self._fit_decisions()
         self.score = WordScore(self.protocol(self.data.images), sync_on_compute=False)
 
     def validation_step(self, examples: list[ImageGraphs]) -> None:
@@ -81,7 +107,8 @@ class SwtTask(Task):
     def on_validation_epoch_end(self) -> None:
         self.log_validation(float(self.score.compute()["f"]))
 
-    def _fit_thresholds(self) -> None:
+    def _fit_decisions(self) -> None:
         if self._fitted_at != self.global_step and not self.trainer.sanity_checking:
-            fit_thresholds(self.model, self.data.all_rounds(), self.config.thresholds)
+            protocol = self.protocol(self.data.images)
+            fit_decisions(self.model, self.data.training_set, self.config.decisions, protocol)
             self._fitted_at = self.global_step

@@ -7,7 +7,7 @@ import pytorch_lightning as pl
 from torch.utils.data import DataLoader, DistributedSampler
 from tqdm import tqdm
 
-from scenetext_torch.data.truth import Sample
+from scenetext_torch.data.truth import Sample, Samples
 from scenetext_torch.training.datamodule import ImageDataModule, SplitName, checked
 
 Result = TypeVar("Result")
@@ -34,9 +34,12 @@ class TaskDataModule(pl.LightningDataModule):
         rank, processes = self.world
         return indices[rank::processes]
 
-    def prepared(self, split: SplitName, transform: Callable[[Sample], Result]) -> Iterator[Result]:
-        """`transform` of each sample of a split, with a progress bar."""
-        loader = self.images.transformed(self.images.dataset(split), transform, batch_size=1)
+    def prepared(
+        self, split: SplitName, transform: Callable[[Sample], Result], others: Samples | None = None
+    ) -> Iterator[Result]:
+        """`transform` of each sample of a split, or of `others` for it, with a progress bar."""
+        samples = self.images.dataset(split) if others is None else others
+        loader = self.images.transformed(samples, transform, batch_size=1)
         quiet = not (self.trainer and self.trainer.progress_bar_callback)
         for batch in tqdm(loader, f"Preparing {split} images", leave=False, disable=quiet):
             yield from checked(batch)

@@ -12,14 +12,3 @@ def best_cut(scores: Tensor, merit: Callable[[Tensor], Tensor]) -> Tensor:
     below = torch.cat([scores[1:], scores[-1:] - 2e-3])
     best = merit(order).masked_fill(scores == below, -torch.inf).argmax()  # Ties are not cut.
     return (scores[best] + below[best]) / 2
-
-
-def least_error_cut(
-    scores: Tensor, positive: Tensor, weights: Tensor, odds: float
-) -> Tensor | None:
-    """The cut that misjudges the least weight, or None if nothing is positive.
-
-    Missing a positive costs `odds` times as much as accepting a negative.
-    """
-    gains = torch.where(positive, odds * weights, -weights)
-    return best_cut(scores, lambda order: gains[order].cumsum(0)) if positive.any() else None

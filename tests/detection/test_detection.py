@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
+from torchvision.ops import nms
 
 from scenetext_torch.detection.assembly import BoxMargin, assemble
 from scenetext_torch.detection.candidates import Candidates
@@ -16,7 +18,6 @@ from scenetext_torch.detection.grouping import Grouping, additive_linkage, singl
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.detection.potentials import CharacterPotentials
 from scenetext_torch.detection.words import word_hypotheses
-from scenetext_torch.swt.grouping import relative_gaps
 
 
 def candidates(centre, size, angle=0.0, **columns):
@@ -95,6 +96,16 @@ def test_nms_support_and_duplicates():
     assert crf.distinct(log_odds > -1).tolist() == [True, False, True, False, True]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nms_equals_torchvisions(seed):
+    """A suppressed candidate suppresses no other."""
+    torch.manual_seed(seed)
+    found = candidates((torch.rand(150, 2) * torch.tensor([60, 8])).tolist(), [10, 20])
+    found = replace(found, size=found.size + 3 * torch.rand(150, 2), distance=torch.rand(150))
+    kept = non_maximum_suppression(found, 0.6).nonzero()[:, 0]
+    assert kept.tolist() == sorted(nms(found.boxes, -found.distance, 0.6).tolist())
+
+
 def test_single_linkage_equals_scipys():
     distances = pdist(np.random.default_rng(0).random((30, 2)))
     ours = single_linkage(30, np.stack(np.nonzero(squareform(distances) < 0.15)))
@@ -106,12 +117,6 @@ def test_links_that_skip_a_character_outvote_a_false_link():
     links = np.array([[0, 1, 2, 0, 1, 3], [1, 2, 3, 2, 3, 4]])
     cluster = additive_linkage(6, links, np.array([5, 1, 4, -3, -2, 2.0]))
     assert np.unique(cluster, return_inverse=True)[1].tolist() == [0, 0, 1, 1, 1, 2]
-
-
-def test_gaps_are_relative_to_their_own_line():
-    left = np.array([0, 12, 24, 48, 5.0])
-    gaps = relative_gaps(left, left + 10, np.array([0, 0, 0, 0, 1]))
-    assert gaps.tolist() == [np.inf, 0, 0, 12 / 16, np.inf]
 
 
 def test_words_get_their_quads_and_lines_their_order():

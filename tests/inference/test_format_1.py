@@ -18,6 +18,8 @@ from scenetext_torch.training.swt_task import SwtTask
 
 KEPT = Path(__file__).parent / "format_1"
 TASKS = {"swt_crf": SwtTask, "superpixel_crf": SuperpixelTask, "context_crf": ContextTask}
+CUTS = {f"model.decisions.{name}" for name in ("support", "link", "word_gap")}
+"""These become a setting and the biases of perceptrons, which the test of the words checks."""
 
 
 def unpack(name, folder):
@@ -42,7 +44,7 @@ def test_the_shipped_models_keep_their_settings_and_tensors(name):
     state = build(name, contents[HEADER]["settings"]).state_dict()
     shapes = {f"model.{key}": tensor.shape for key, tensor in state.items()}
     assert shapes == {key: tensor.shape for key, tensor in contents["state_dict"].items()}
-    assert all(shapes[key] == tensor.shape for key, tensor in stored.items())
+    assert all(shapes[key] == tensor.shape for key, tensor in stored.items() if key not in CUTS)
 
 
 @pytest.mark.parametrize("name", ["swt_crf", "context_crf"])

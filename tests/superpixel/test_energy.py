@@ -1,29 +1,35 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
 from skimage.filters import threshold_otsu
 from sklearn.cluster import KMeans
 from torch.testing import assert_close
+from torchvision.transforms.functional import to_tensor
 
 from scenetext_torch.crf import Schedule, likelihood_loss
+from scenetext_torch.metrics.scores import pixel_metrics
 from scenetext_torch.superpixel.colours import dominant_colours, otsu
 from scenetext_torch.superpixel.features import PAIRWISE_FEATURES, UNARY_FEATURES, CropFeatures
 from scenetext_torch.superpixel.potentials import SuperpixelPotentials
 from scenetext_torch.training.superpixel.data import LabelledCrops
-from scenetext_torch.training.superpixel.losses import crop_losses
+from scenetext_torch.training.superpixel.losses import choice_losses, labelling_losses
 
 TREE = torch.tensor([[0, 0, 1, 3, 3], [1, 2, 3, 4, 5]])
 LOOPS = torch.cat([TREE, torch.tensor([[1, 2, 4], [2, 3, 5]])], 1)
 LABELS = torch.tensor([0, 1, 1, 0, 0, 1])
 
 
-def problem(edges, hypotheses):
-    potentials = SuperpixelPotentials(UNARY_FEATURES, PAIRWISE_FEATURES)
+def problem(edges, hypotheses, unary=("colour", "context"), size_power=0):
+    potentials = SuperpixelPotentials(unary, PAIRWISE_FEATURES, size_power)
     for theta in potentials.parameters():
         theta.data.uniform_(-0.3, 1)
     crop, colour = torch.zeros(6, dtype=torch.long), torch.rand(hypotheses, 2, 6)
     separation, centres = torch.rand(4, edges.shape[1]), torch.rand(hypotheses, 1, 3)
-    return potentials, CropFeatures(crop, edges, colour, torch.rand(6), separation, centres)
+    sizes = 2 * torch.rand(6), 2 * torch.rand(edges.shape[1]), torch.tensor([3.0, 0, 0, 1, 2, 0])
+    papers = crop, edges, colour, torch.rand(6), separation, centres
+    return potentials, CropFeatures(*papers, *torch.rand(2, hypotheses, 6), *sizes)
 
 
 def feature_sums(features, hypothesis, nodes, edges):
@@ -59,16 +65,49 @@ def test_the_gradient_is_the_papers_formula():
     assert_close(found, expected, atol=1e-5, rtol=0)
 
 
-def test_loss_and_gradient_over_three_hypotheses_equal_enumeration_on_a_tree():
-    potentials, features = problem(TREE, 3)
-    theta = torch.cat([part.flatten() for part in potentials.parameters()])
+def energy(potentials, features, hypothesis, labels):
+    """Term by term, with every feature and the weights of size."""
+    total = 0
+    for node, label in enumerate(labels.tolist()):
+        context, contrast = features.context[node], features.contrast[hypothesis, node]
+        values = [features.colour[hypothesis, label, node], abs(label - context)]
+        values = torch.stack([*values, abs(label - contrast), torch.tensor(1.0)])
+        total += features.area[node] ** 0.5 * potentials.unary_theta[:, label] @ values
+    for edge, both in enumerate(labels[features.edges].sum(0).tolist()):
+        d = features.separation[:, edge]
+        weights = features.length[edge] ** 0.5 * potentials.pairwise_theta[:, both]
+        total += weights @ (1 - d if both == 1 else d)
+    return total
+
+
+@pytest.mark.parametrize("loss", ["likelihood", "marginal", "soft_f"])
+def test_each_loss_and_its_gradient_equal_enumeration_on_a_tree(loss):
+    potentials, features = problem(TREE, 3, UNARY_FEATURES, 0.5)
     states = torch.cartesian_prod(*[torch.arange(2)] * 6)
-    energies = torch.stack([observed(features, h, s) for h in range(3) for s in states]) @ theta
-    exact = observed(features, 2, LABELS) @ theta + (-energies).logsumexp(0)
-    crops = LabelledCrops(features, LABELS, torch.tensor([2]))
-    loss = crop_losses(potentials, crops, "likelihood", Schedule(6, damping=0))
-    assert_close(loss[0], exact, atol=1e-5, rtol=0)
-    assert_close(gradient(loss, potentials), gradient(exact, potentials), atol=1e-5, rtol=0)
+    energies = torch.stack([energy(potentials, features, 2, state) for state in states])
+    sure, area = (-energies).softmax(0) @ states.float(), features.area
+    text = 0.1 + 0.7 * LABELS
+    exact = {
+        "likelihood": (energy(potentials, features, 2, LABELS) + (-energies).logsumexp(0)) / 6,
+        "marginal": -area @ (text * sure.log() + (1 - text) * (1 - sure).log()) / area.sum(),
+        "soft_f": 1 - 2 * area @ (sure * text) / (area @ (sure + text)),
+    }[loss]
+    crops = LabelledCrops(features, text, 1 - text, torch.tensor([2]))
+    found = labelling_losses(potentials, crops, loss, Schedule(99, damping=0, tolerance=1e-7))
+    assert_close(found[0], exact, atol=1e-5, rtol=0)
+    assert_close(gradient(found, potentials), gradient(exact, potentials), atol=1e-5, rtol=0)
+
+
+def test_the_choice_loss_is_what_prediction_loses(extractor, sign):
+    image, _, ink = sign([("Up", 4, 0)], size=(80, 64))
+    model, truth = copy.deepcopy(extractor), np.array(ink).astype(np.uint8)
+    crops = LabelledCrops.of(model.segment([to_tensor(image)]), [truth])
+    losses, figures = [], []
+    for factor in (1000, -1):  # Sure of its choice, and then sure of the worst.
+        model.choice.weights.data *= factor
+        losses.append(choice_losses(model, crops).item())
+        figures.append(pixel_metrics(model.extract(image)[0], truth)["f"])
+    assert losses == pytest.approx([0, figures[0] - figures[1]], abs=1e-4) and losses[1] > 0.5
 
 
 def test_dominant_colours_are_scikit_learns_for_each_crop():

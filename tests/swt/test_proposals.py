@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage import measure
 
-from scenetext_torch.swt.proposals import Proposer
+from scenetext_torch.swt.proposals import LocalThreshold, Proposer
 from scenetext_torch.swt.segments import Segments
 from scenetext_torch.swt.stroke_width import stroke_widths
 
@@ -36,7 +37,7 @@ def test_unlike_widths_part_a_segment():
 def test_stroke_width_of_a_bar(width, bright):
     grey = np.full((80, 60), 30 if bright else 220, np.uint8)
     grey[10:70, 20 : 20 + width] = 250 - grey[0, 0]
-    planes, _ = stroke_widths(grey, 24, (20, 50), 0.8)
+    planes = stroke_widths(cv2.GaussianBlur(grey, (0, 0), 0.8), 24, (20, 50))
     # A ray counts its two edge pixels, and each may lie on either side of a sharp step.
     assert planes[int(bright), 25:55, 21 : 19 + width] == pytest.approx(width + 1, abs=1.01)
     assert not planes[int(not bright)].any()
@@ -51,3 +52,19 @@ def test_touching_letters_are_split_at_their_joints():
     rgb = np.dstack([np.where(ink, 0, 255).astype(np.uint8)] * 3)
     boxes = Proposer().from_text_map(rgb, ink).outlines.box.numpy()
     assert boxes == pytest.approx(np.array([[x, 10, x + 24, 50] for x in (10, 38, 66)]), abs=4)
+
+
+def test_the_local_threshold_equals_scipys_filters():
+    plane = np.random.default_rng(0).integers(0, 256, (40, 50), dtype=np.uint8)
+    step = plane - ndimage.uniform_filter(plane.astype(float), 9, mode="mirror")
+    least = 3 + 0.3 * np.sqrt(ndimage.uniform_filter(step**2, 9, mode="mirror"))
+    dark, bright = LocalThreshold(9)(plane)
+    assert (dark == (step < -least)).all() and (bright == (step > least)).all()
+
+
+def test_a_letter_as_bright_as_its_background_is_proposed():
+    rgb = np.full((80, 80, 3), (0, 130, 0), np.uint8)
+    rgb[20:60, 25:31] = rgb[54:60, 25:50] = (255, 0, 0)
+    assert not np.ptp(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+    boxes = Proposer().from_view(rgb, 1, coarsest=False).outlines.box.numpy()
+    assert np.abs(boxes - [25, 20, 50, 60]).max(1).min() <= 1

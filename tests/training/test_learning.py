@@ -17,7 +17,7 @@ from scenetext_torch.swt.model import SwtCrf
 from scenetext_torch.training.context.data import Step
 from scenetext_torch.training.muon import orthogonalise
 from scenetext_torch.training.swt.graphs import LabelledGraphs
-from scenetext_torch.training.thresholds import least_error_cut
+from scenetext_torch.training.thresholds import best_cut
 
 VARIABLES = {"alphabet", "added", "fonts", "words", "backgrounds"}
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -44,9 +44,9 @@ def test_the_detectors_loss_reaches_each_weight_and_the_pixels(swt, loss):
     image = (sample.image / 255).requires_grad_()
     candidates = model.propose([model.prepare(image)]).candidates
     graphs = LabelledGraphs.of(candidates, sample.truth, model.settings.influence)
-    field = model.potentials(candidates, graphs.pairs, 1).field
+    field = model.score(candidates, graphs.pairs, 1).field
     LOSSES[loss](field, graphs.matches.label, Schedule()).sum().backward()
-    assert len(list(model.parameters())) == 8
+    assert len(list(model.potentials.parameters())) == 8 < len(list(model.parameters()))
     for name, tensor in {"pixels": image, **dict(model.named_parameters())}.items():
         assert tensor.grad.isfinite().all() and tensor.grad.any(), name
 
@@ -91,7 +91,7 @@ def test_stroke_logits_have_a_gradient_where_no_candidate_is(sign):
 def test_one_pass_finds_the_best_of_all_cuts():
     scores = torch.randint(12, (200,)).float()
     positive, weights = scores + 4 * torch.randn(200) > 6, torch.rand(200)
-    cut = least_error_cut(scores, positive, weights, 1)
+    cut = best_cut(scores, lambda order: torch.where(positive, weights, -weights)[order].cumsum(0))
     each = [
         accuracy_score(positive, scores > t, sample_weight=weights) for t in (cut, *range(-1, 12))
     ]

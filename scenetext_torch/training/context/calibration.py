@@ -1,7 +1,7 @@
 """Fits the confidence of words, and the least confidence to report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 from typing import Self
 
@@ -17,8 +17,9 @@ from scenetext_torch.detection.assembly import word_of
 from scenetext_torch.detection.pool import PreparedImage
 from scenetext_torch.detection.words import WordHypothesis
 from scenetext_torch.inference.detector import DetectOptions
-from scenetext_torch.metrics.matching import MatchCounts, count_matches, pair_polygons
+from scenetext_torch.metrics.matching import MatchCounts, count_matches
 from scenetext_torch.results import Word
+from scenetext_torch.training.matching import right_words
 from scenetext_torch.training.thresholds import best_cut
 
 _FEWEST = 10
@@ -54,12 +55,10 @@ def calibrate(confidence: WordConfidence, outcomes: Sequence[Outcomes]) -> None:
     """A logistic fit, then one pass over its sorted chances."""
     rows, rights, true_words = [], [], 0
     for image in outcomes:
-        # A line's label cannot tell which of the words in it are right.
-        truth = [replace(word, ignored=word.ignored or word.line) for word in image.truth]
-        owner, counted = pair_polygons(truth, image.words, spelling=False)
+        right, counted = right_words(image.truth, image.words)
         rows.append(image.cues[counted])
-        rights.append(owner[counted] >= 0)
-        true_words += sum(not word.ignored for word in truth)
+        rights.append(right[counted])
+        true_words += sum(not (word.ignored or word.line) for word in image.truth)
     cues, right = np.concatenate(rows), np.concatenate(rights)
     if not fit_logistic(confidence.weights, cues, right):
         return

@@ -25,8 +25,9 @@ from scenetext_torch.training.task_data import TaskDataModule
 @dataclass(frozen=True)
 class LabelledCrops:
     features: CropFeatures
-    labels: Tensor
-    """N: each superpixel's majority label, or `UNLABELLED` where most of it is ignored."""
+    text: Tensor
+    background: Tensor
+    """N: the share of each superpixel that is so. The rest of it is ignored."""
     hypothesis: Tensor
     """B: the one nearest to the true text's mean colour."""
 
@@ -41,15 +42,20 @@ class LabelledCrops:
         colour = regions.pool(segmentation.pictures.pixels.detach())
         true_colour, _ = group_mean(colour, features.crop, features.crops, text * regions.area)
         hypothesis = (features.centres - true_colour).norm(dim=2).argmin(0)
-        return cls(
-            features, torch.where(ignored > 0.5, UNLABELLED, (text > 0.5).long()), hypothesis
-        )
+        return cls(features, text, 1 - text - ignored, hypothesis)
+
+    @property
+    def labels(self) -> Tensor:
+        """N: each superpixel's majority label, or `UNLABELLED` where most of it is ignored."""
+        ignored = self.text + self.background < 0.5
+        return torch.where(ignored, UNLABELLED, (self.text > self.background).long())
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(
             CropFeatures.join([part.features for part in parts]),
-            torch.cat([part.labels for part in parts]),
+            torch.cat([part.text for part in parts]),
+            torch.cat([part.background for part in parts]),
             torch.cat([part.hypothesis for part in parts]),
         )
 

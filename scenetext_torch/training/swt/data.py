@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Self, cast
 
 import torch
@@ -11,10 +12,12 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from scenetext_torch.data.lines import by_words
-from scenetext_torch.data.truth import Sample, Truth
+from scenetext_torch.data.rendering import RenderedScenes
+from scenetext_torch.data.truth import Sample, Samples, Truth
 from scenetext_torch.detection.pool import CandidatePool
-from scenetext_torch.swt.model import SwtCrf, SwtImage
-from scenetext_torch.training.datamodule import ImageDataModule, SplitName
+from scenetext_torch.swt.model import SwtCrf, SwtImage, SwtSettings
+from scenetext_torch.training.datamodule import DatasetDataModule, ImageDataModule, SplitName
+from scenetext_torch.training.swt.config import SwtConfig
 from scenetext_torch.training.swt.graphs import LabelledGraphs
 from scenetext_torch.training.task_data import TaskDataModule
 
@@ -33,10 +36,12 @@ class ImageGraphs:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, model: SwtCrf, prepared: SwtImage, truth: Truth) -> Self:
+    def of(
+        cls, model: SwtCrf, prepared: SwtImage, truth: Truth, *, recovering: bool = True
+    ) -> Self:
         pool = model.propose([prepared])
         graph = LabelledGraphs.of(pool.candidates, truth, model.settings.influence)
-        kept = pool if model.settings.rounds > 1 else None
+        kept = pool if recovering and model.settings.rounds > 1 else None
         return cls(Truth(truth.words), prepared.size, kept, graph, graph)
 
     @torch.no_grad()
@@ -49,9 +54,9 @@ class ImageGraphs:
 class SwtDataModule(TaskDataModule):
     """Training batches are `LabelledGraphs`, and validation batches are lists of `ImageGraphs`."""
 
-    def __init__(self, images: ImageDataModule, model: SwtCrf, batch_size: int) -> None:
+    def __init__(self, images: ImageDataModule, model: SwtCrf, config: SwtConfig) -> None:
         super().__init__(images)
-        self.model, self.batch_size = model, batch_size
+        self.model, self.batch_size, self.supplements = model, config.batch_size, config.supplements
         self._recovered_with: dict[str, Tensor] = {}
         """The weights and thresholds that last recovered the training candidates."""
 
@@ -66,6 +71,19 @@ class SwtDataModule(TaskDataModule):
         return examples
 
     @cached_property
+    def supplementary_set(self) -> list[ImageGraphs]:
+        """Further images for the weights alone: the decisions follow the main set's labels."""
+        config = self.supplements
+        sets = [
+            DatasetDataModule(name, Path(config.root, name)).dataset("training")
+            for name in config.sets
+        ]
+        if config.rendered_scenes:
+            seed = f"supplement {self.images.seed}"
+            sets.append(RenderedScenes(config.scenes.renderer(), seed, config.rendered_scenes))
+        return [own for samples in sets for own in self._examples("training", samples)]
+
+    @cached_property
     def validation_set(self) -> list[ImageGraphs]:
         return self._examples("validation")
 
@@ -76,12 +94,10 @@ class SwtDataModule(TaskDataModule):
         state = self.model.state_dict().items()
         self._recovered_with = {k: v.clone() for k, v in state if not k.startswith("recogniser.")}
 
-    def all_rounds(self) -> LabelledGraphs:
-        """Every round cuts with the same thresholds, so all rounds' scores set them."""
-        return LabelledGraphs.join([g for own in self.training_set for g in (own.first, own.last)])
-
     def train_dataloader(self) -> DataLoader[LabelledGraphs]:
-        return self.shuffled(self.training_set, self.batch_size, _both_rounds)
+        return self.shuffled(
+            self.training_set + self.supplementary_set, self.batch_size, _both_rounds
+        )
 
     def val_dataloader(self) -> DataLoader[ImageGraphs]:
         """Every process validates on all images, so that all fit the same thresholds."""
@@ -93,13 +109,14 @@ class SwtDataModule(TaskDataModule):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._recovered_with = state_dict["recovered_with"]
 
-    def _examples(self, split: SplitName) -> list[ImageGraphs]:
-        prepare = partial(_prepare, SwtCrf(self.model.settings), split == "training")
-        return [ImageGraphs.of(self.model, *item) for item in self.prepared(split, prepare)]
+    def _examples(self, split: SplitName, others: Samples | None = None) -> list[ImageGraphs]:
+        prepare = partial(_prepare, self.model.settings, split == "training")
+        items = self.prepared(split, prepare, others)
+        return [ImageGraphs.of(self.model, *item, recovering=others is None) for item in items]
 
 
-def _prepare(model: SwtCrf, training: bool, sample: Sample) -> tuple[SwtImage, Truth]:
-    return model.prepare(sample.image), (by_words(sample) if training else sample).truth
+def _prepare(settings: SwtSettings, training: bool, sample: Sample) -> tuple[SwtImage, Truth]:
+    return SwtImage.of(sample.image, settings), (by_words(sample) if training else sample).truth
 
 
 def _both_rounds(examples: Sequence[ImageGraphs]) -> LabelledGraphs:

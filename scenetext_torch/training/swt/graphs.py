@@ -4,19 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from scenetext_torch.crf import UNLABELLED
 from scenetext_torch.data.truth import Truth
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.graph import InfluenceField, Pairs
 from scenetext_torch.ops.transfers import HOST, to_device
-from scenetext_torch.training.matching import NOTHING, Matches, count_characters, match
+from scenetext_torch.swt.candidates import HogCandidates
+from scenetext_torch.training.matching import (
+    NOTHING,
+    Matches,
+    count_characters,
+    framed_overlaps,
+    match,
+)
+
+_INSIDE = 0.6
 
 
 @dataclass(frozen=True)
 class LabelledGraphs:
-    candidates: Candidates
+    candidates: HogCandidates
     pairs: Pairs
     matches: Matches
     """Its `character` indices run through the whole batch."""
@@ -24,9 +35,15 @@ class LabelledGraphs:
     """How many true characters each image has."""
 
     @classmethod
-    def of(cls, candidates: Candidates, truth: Truth, influence: InfluenceField) -> Self:
+    def of(cls, candidates: HogCandidates, truth: Truth, influence: InfluenceField) -> Self:
         """One image's graph."""
-        labels = match(to_device(candidates, HOST), truth), torch.tensor([count_characters(truth)])
+        found = to_device(candidates.only(Candidates), HOST)
+        matches = match(found, truth)
+        # Where a word's characters are only guessed, a candidate that fits none may still be one.
+        if guessed := [word.quad for word in truth.words if word.characters is None]:
+            inside = framed_overlaps(found.quads.detach().numpy(), np.stack(guessed))[1].max(1)
+            matches.label[torch.from_numpy(inside > _INSIDE) & (matches.label == 0)] = UNLABELLED
+        labels = matches, torch.tensor([count_characters(truth)])
         return cls(
             candidates, influence.join(candidates), *to_device(labels, candidates.image.device)
         )
@@ -44,7 +61,7 @@ class LabelledGraphs:
             images, nodes = images + graph.images, nodes + len(own)
             characters += int(graph.characters.sum())
         counts = torch.cat([graph.characters for graph in graphs])
-        return cls(Candidates.join(candidates), Pairs.join(pairs), Matches.join(matches), counts)
+        return cls(HogCandidates.join(candidates), Pairs.join(pairs), Matches.join(matches), counts)
 
     @property
     def images(self) -> int:

@@ -13,7 +13,8 @@ from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import find_images, read_image
 from scenetext_torch.ops.image_batch import ImageBatch
-from scenetext_torch.swt.recogniser import ALPHABET, HogRecogniser, describe, to_bytes
+from scenetext_torch.swt.hog import hierarchical_hog
+from scenetext_torch.swt.recogniser import ALPHABET, HogRecogniser, dark_patches, squares, to_bytes
 
 _HEIGHTS = 14, 48
 """Glyphs are shrunk to heights in this range, at which the detector meets most characters."""
@@ -30,7 +31,8 @@ def glyph_features(glyphs: Iterable[np.ndarray], rng: Rng) -> Tensor:
         pictures.append(torch.from_numpy(cv2.GaussianBlur(small, (0, 0), 0.6))[None] / 255)
         boxes.append([(side + 16) * scale for side in (x, y, x + width, y + height)])
     index = torch.arange(len(boxes))
-    return describe(ImageBatch.of(pictures), index, torch.tensor(boxes), index < 0)
+    frames = squares(torch.tensor(boxes))
+    return hierarchical_hog(dark_patches(ImageBatch.of(pictures), index, frames, index < 0))
 
 
 def fit_recogniser(
