@@ -48,7 +48,7 @@ def test_the_optimizer_scheduler_and_callbacks_are_the_chosen_ones(run, own_code
     run("train", f"{SMALL} {choices} {monitor} {note} trainer.max_epochs=2 run_dir=a")
     assert stored("a/last.ckpt")["optimizer_states"][0]["param_groups"][0]["momentum"] == 0.5
     rows = csv.DictReader((tmp_path / "a/logs/version_0/metrics.csv").read_text().splitlines())
-    rates = [float(row["lr-SGD"]) for row in rows if row["lr-SGD"]]
+    rates = [float(row["lr-SGD/pg1"]) for row in rows if row["lr-SGD/pg1"]]
     assert rates == pytest.approx([0.01 * (1 + math.cos(math.pi * k / 6)) for k in range(6)])
     assert (tmp_path / "fit").exists() and not list(tmp_path.rglob("events.*"))
     run("evaluate", f"data.test_scenes=1 {note} run_dir=e")

@@ -45,7 +45,7 @@ def test_train_resume_and_evaluate(run, capsys, tmp_path):
     with pytest.raises(SystemExit, match="keeps its own data"):
         run("train", "resume=a/last.ckpt data=icdar2003")
     run("train", "resume=a/last.ckpt trainer.max_epochs=3")
-    assert read("a/last.ckpt")["global_step"] == 3
+    assert read("a/last.ckpt")["global_step"] == 3 * 2  # Six scenes make two batches.
 
 
 def test_the_extractor_repeats_with_its_seed_and_stops_on_a_small_gradient(run):

@@ -143,5 +143,6 @@ def install():
     for operation in (aten.empty.memory_format, aten.empty_strided.default, *ranges):
         _LIBRARY.impl(operation, _factory(operation))
     pl.Trainer = _Trainer
-    torch.inference_mode = torch.no_grad  # A tensor that wraps another has no views in that mode.
+    # A tensor that wraps another has no views in that mode.
+    torch.inference_mode = lambda mode=True: torch.no_grad() if mode else torch.enable_grad()
     return torch.device(NAME)

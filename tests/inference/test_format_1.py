@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torchvision.ops import box_iou
 
 from scenetext_torch import load
-from scenetext_torch.inference.checkpoint import MODELS, build
+from scenetext_torch.detection import pool
+from scenetext_torch.inference.checkpoint import MODELS, restore
 from scenetext_torch.inference.migrations import HEADER, migrate
 from scenetext_torch.training.context_task import ContextTask
 from scenetext_torch.training.superpixel_task import SuperpixelTask
@@ -41,20 +43,32 @@ def test_the_shipped_models_keep_their_settings_and_tensors(name):
     header = {"format": 1, "model": name, "settings": kept["settings"]}
     stored = {f"model.{key}": torch.zeros(shape) for key, shape in kept["shapes"].items()}
     contents = migrate({HEADER: header, "state_dict": dict(stored)})
-    state = build(name, contents[HEADER]["settings"]).state_dict()
+    state = restore(contents, name, None).state_dict()
     shapes = {f"model.{key}": tensor.shape for key, tensor in state.items()}
     assert shapes == {key: tensor.shape for key, tensor in contents["state_dict"].items()}
     assert all(shapes[key] == tensor.shape for key, tensor in stored.items() if key not in CUTS)
 
 
-@pytest.mark.parametrize("name", ["swt_crf", "context_crf"])
-def test_a_detector_gives_the_words_that_it_gave(name, tmp_path):
+def suppression_by_any_rival(candidates, most_iou):
+    """That release's fault: a suppressed candidate still suppressed others."""
+    rivals = box_iou(candidates.boxes, candidates.boxes) > most_iou
+    return ~(rivals & (candidates.distance < candidates.distance[:, None])).any(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "mended"), [("swt_crf", False), ("swt_crf", True), ("context_crf", True)]
+)
+def test_a_detector_gives_the_words_that_it_gave(name, mended, tmp_path, monkeypatch):
+    """The mended suppression keeps more candidates, which moves the confidence of swt_crf."""
+    if not mended:
+        monkeypatch.setattr(pool, "non_maximum_suppression", suppression_by_any_rival)
     expected = json.loads((KEPT / "words.json").read_text("utf-8"))[name]
     words = load(unpack(name, tmp_path)).predict(KEPT / "scene.jpg")[0].words
     assert [word.text for word in words] == [word["text"] for word in expected] != []
     for word, old in zip(words, expected, strict=True):
         assert word.box == pytest.approx(old["box"], abs=1)
-        assert word.confidence == pytest.approx(old["confidence"], abs=5e-3)
+        if (name, mended) != ("swt_crf", True):
+            assert word.confidence == pytest.approx(old["confidence"], abs=5e-3)
 
 
 @pytest.mark.parametrize("name", MODELS)

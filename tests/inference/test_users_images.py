@@ -111,10 +111,7 @@ def test_a_texture_hides_no_words(model, sign, texture):
 
 
 @pytest.mark.parametrize("texture", ["noise", "bars", "grid"])
-def test_a_texture_adds_no_words(model, sign, texture, request):
-    if (model.name, texture) == ("swt_crf", "bars"):
-        reason = "the paper's recogniser takes some rows of bars for letters"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_texture_adds_no_words(model, sign, texture):
     assert len(model.predict(on_texture(sign, texture)[0])[0].words) == 3
 
 

@@ -68,7 +68,7 @@ def test_a_lower_threshold_only_adds_words(swt, sign):
 def test_fine_texture_does_not_alias_into_a_large_letters_hog(swt):
     plain = torch.full((3, 1024, 1024), 170, dtype=torch.uint8)
     plain[:, 440:580, 480:500] = plain[:, 560:580, 480:560] = 60
-    striped = plain + 60 * (torch.arange(1024) % 2).byte()
+    striped = plain + 60 * (torch.arange(1024) // 2 % 2).byte()
     finest = SwtImage.of(plain, swt.settings).proposals[0]
     proposals = [finest, finest.emptied(), finest.emptied()]
 
