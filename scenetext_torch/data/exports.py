@@ -47,7 +47,7 @@ def read_json(path: Path) -> Iterator[Labelled]:
         if isinstance(contents, dict) and "lines" in contents:
             yield from _own(path, contents)
         elif isinstance(contents, dict) and {"shapes", "imagePath"} <= contents.keys():
-            size = contents.get("imageWidth") or 0, contents.get("imageHeight") or 0
+            size = _size(contents.get("imageWidth"), contents.get("imageHeight"))
             yield Labelled(
                 contents["imagePath"], path, tuple(map(_labelme_word, contents["shapes"])), size
             )
@@ -95,7 +95,7 @@ def read_cvat(path: Path, root: Element) -> Iterator[Labelled]:
             words = tuple(
                 _cvat_word(shape, declared.get(shape.get("label"), [])) for shape in shapes
             )
-            size = float(image.get("width", 0)), float(image.get("height", 0))
+            size = _size(image.get("width"), image.get("height"))
             yield Labelled(image.attrib["name"], path, words, size)
 
 
@@ -111,13 +111,21 @@ def _naming(where: str, form: str) -> Iterator[None]:
         raise InputError(f"{where}: expected {form} ({type(error).__name__}: {error})") from error
 
 
+def _size(width: Any, height: Any) -> tuple[float, float]:
+    """0 where a side is not given."""
+    size = float(width or 0), float(height or 0)
+    if not all(0 <= side < math.inf for side in size):
+        raise InputError(f"an image cannot be {width}×{height} pixels")
+    return size
+
+
 def _own(path: Path, record: dict[str, Any]) -> Iterator[Labelled]:
     if "error" not in record:
         found = (word for line in record["lines"] for word in line.get("words") or [line])
         words = (
             labelled_word(_quad(w.get("quad") or quads_of(w["box"])), w.get("text")) for w in found
         )
-        size = float(record.get("width", 0)), float(record.get("height", 0))
+        size = _size(record.get("width"), record.get("height"))
         yield Labelled(str(record["image"]), path, tuple(words), size)
 
 
@@ -189,10 +197,10 @@ def _studio_image(
 ) -> Labelled:
     address = data.get("image") or data.get("ocr") or next(iter(data.values()))
     name = unquote(address.partition("?d=")[2] or address.partition("?")[0])
-    words, size = [], (0, 0)
+    words, size = [], (0.0, 0.0)
     for region, parts in zip(regions, texts, strict=True):
         text = " ".join(parts) if isinstance(parts, list) else parts
-        size = region["original_width"], region["original_height"]
+        size = _size(region["original_width"], region["original_height"])
         percent = np.array(size) / 100
         if "rle" in region:
             raise InputError("brush regions cannot be read; draw rectangles or polygons")

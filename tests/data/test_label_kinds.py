@@ -207,3 +207,16 @@ def test_the_official_downloads_side_by_side(tmp_path, name, as_folder):
     assert [item.words[0].text for item in test.items] == ["unseen"] * 4
     for part in (split.training, test):
         assert (part[0].truth.mask is not None) == (name == "icdar2013")
+
+
+@pytest.mark.parametrize("width", ["100", "N/A", float("nan"), -100])
+def test_a_size_in_an_export_is_a_number_or_is_refused(tmp_path, width):
+    Image.new("RGB", (200, 100)).save(tmp_path / "a.png")
+    shape = {"label": "UP", "points": [[10, 5], [40, 20]], "shape_type": "rectangle"}
+    export = {"imagePath": "a.png", "imageWidth": width, "imageHeight": 50, "shapes": [shape]}
+    (tmp_path / "a.json").write_text(json.dumps(export))
+    if width == "100":
+        assert from_labels(tmp_path).items[0].words[0].box.tolist() == [20, 10, 80, 40]
+    else:
+        with pytest.raises(InputError, match=f"a.json.*{width}"):
+            from_labels(tmp_path)
