@@ -24,3 +24,4 @@ model:
       fonts: ${data_root}/fonts
       backgrounds: ${data_root}/backgrounds
       words: ${data_root}/words.txt
+      style: {documents: 0.35, curved: 0.15, spaced: 0.06, screened: true}

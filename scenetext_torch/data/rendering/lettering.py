@@ -1,7 +1,7 @@
 """Sets a block of words in type, upright and flat."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -25,6 +25,28 @@ class TextBlock:
     """H×W coverage from 0 to 255, with a margin for outlines and shadows."""
     words: tuple[TrueWord, ...]
 
+    def on_arc(self, angle: float) -> "TextBlock":
+        """Bent through an angle: an arch if that is positive, or else a bowl."""
+        height, width = self.ink.shape
+        radius = np.sign(angle) * max(width / abs(angle), height)
+
+        def bend(points: np.ndarray) -> np.ndarray:
+            turn, away = (points[..., 0] - width / 2) / radius, radius + height / 2 - points[..., 1]
+            return np.stack([away * np.sin(turn), -away * np.cos(turn)], -1)
+
+        outline = bend(np.stack(np.meshgrid(np.linspace(0, width, 32), [0, height]), -1))
+        low, high = np.floor(outline.min((0, 1))), np.ceil(outline.max((0, 1)))
+        x, y = np.meshgrid(*map(np.arange, low + 0.5, high)) * np.sign(radius)[None, None, None]
+        columns = width / 2 + radius * np.arctan2(x, -y) - 0.5
+        rows = height / 2 + radius - np.sign(radius) * np.hypot(x, y) - 0.5
+        ink = cv2.remap(self.ink, columns.astype("f4"), rows.astype("f4"), cv2.INTER_LINEAR)
+        words = (
+            replace(w, quad=bend(w.quad) - low, characters=bend(w.characters) - low)
+            for w in self.words
+            if w.characters is not None
+        )
+        return TextBlock(ink, tuple(words))
+
 
 @dataclass(frozen=True)
 class Typesetter:
@@ -34,6 +56,8 @@ class Typesetter:
     """The share of blocks that are in another script, and have no text."""
     stacked: float
     """The share of blocks that are one column of upright letters."""
+    spaced: float = 0
+    """The share of blocks whose letters stand up to a size apart."""
 
     def set(self, rng: Rng, size: int, lines: int, width: float) -> TextBlock | None:
         """Up to `lines` lines in a font of `size` pixels, each about `width` sizes long."""
@@ -58,6 +82,8 @@ class Typesetter:
             column = _column(face, rows[0][0], size)
             return _draw([column], size, alphabet is None, downwards=True)
         tracking = size * rng.choice([0, 0, rng.uniform(-0.07, 0.08), rng.log_uniform(0.02, 0.4)])
+        if self.spaced and rng.bernoulli(self.spaced):
+            tracking = size * rng.uniform(0.3, 1)
         space = size * rng.uniform(0.2, 0.5) + 1.5 * max(tracking, 0)
         leading, align = size * rng.uniform(0.95, 1.6), rng.choice([0, 0, 0.5, 0.5, 1])
         words: list[list[_Placed]] = []

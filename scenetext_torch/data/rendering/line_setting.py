@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from scenetext_torch.data.rendering.rng import Rng
-from scenetext_torch.data.rendering.typefaces import Glyph
+from scenetext_torch.data.rendering.typefaces import Glyph, Typeface
 
 _KERNED = frozenset(
     [a + b for a in "TVWYPF" for b in "Aaeou.,"]
@@ -37,6 +37,8 @@ class Spacing:
     ligatures: bool = False
     initials: float = 1
     """The size of each word's first letter over the others', as in small capitals."""
+    font_kerning: bool = False
+    """Also kern as the font's own table does."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ def set_line(
         for piece, glyph in _glyphs(face, pieces, size, spacing.initials):
             if text and text[-1] + piece[0] in _KERNED and not first:
                 pen -= spacing.kerning * size
+            if spacing.font_kerning and not first and isinstance(face, Typeface):
+                pen += face.kerning(text[-1] + piece[0], size)
             x, y = round(pen) + glyph.left, glyph.top
             y += round(rng.gauss(0, spacing.wobble * size)) if spacing.wobble else 0
             height, width = glyph.ink.shape

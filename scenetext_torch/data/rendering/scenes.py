@@ -1,5 +1,7 @@
 """Lays blocks of lettering into a backdrop, as signs seen by a camera."""
 
+import string
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,11 +9,16 @@ import cv2
 import numpy as np
 import torch
 
+from scenetext_torch.data.languages import word_frequencies
 from scenetext_torch.data.rendering.backgrounds import Backgrounds, smooth_noise
 from scenetext_torch.data.rendering.camera import photograph, relight
+from scenetext_torch.data.rendering.documents import KINDS, ON_PAPER, Documents
 from scenetext_torch.data.rendering.lettering import TextBlock, Typesetter
+from scenetext_torch.data.rendering.page import Page
 from scenetext_torch.data.rendering.phrases import Phrases
 from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.data.rendering.screening import screened
+from scenetext_torch.data.rendering.texts import Texts, WordSampler
 from scenetext_torch.data.rendering.typefaces import Typefaces
 from scenetext_torch.data.truth import Sample, TrueWord, Truth
 from scenetext_torch.ops.geometry import on_pixel_centres, quads_of, shift, turn, warp
@@ -19,6 +26,9 @@ from scenetext_torch.ops.geometry import on_pixel_centres, quads_of, shift, turn
 # Glyphs are drawn at these sizes only, so that they can be cached, and scaled from there.
 _GLYPH_SIZES = (16, 40, 100)
 _PLACING_ATTEMPTS = 6
+_TYPE_SIZES = 10, 30
+"""Of documents, in the picture's pixels."""
+_PRINTED = string.printable[:94] + "‘’“”–—…•©°±×£€"
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,14 @@ class Style:
     """The most blur, as a share of the smallest font size in the scene."""
     cropped: bool = False
     """Whether text may run out of the picture."""
+    curved: float = 0
+    """The share of one-line blocks that lie on an arc."""
+    spaced: float = 0
+    """The share of blocks whose letters stand far apart."""
+    documents: float = 0
+    """The share of scenes that are a page, a screen or a meter. Their words are English."""
+    screened: bool = False
+    """Whether to test each font's glyphs, and leave out those that are no lettering."""
 
 
 class Renderer:
@@ -56,11 +74,22 @@ class Renderer:
         self.style = style
         typefaces = Typefaces(fonts, alphabet or "")
         phrases = Phrases(words, alphabet)
-        self._typesetter = Typesetter(typefaces, phrases, style.other_scripts, style.stacked)
+        shares = style.other_scripts, style.stacked, style.spaced
+        self._typesetter = Typesetter(typefaces, phrases, *shares)
+        if style.screened or style.documents:
+            latin = [face for face in typefaces.lettering if "A" in face.characters]
+            usable = screened(latin + typefaces.bundled, typefaces.bundled)
+        if style.screened:
+            typefaces.use_only([font.face for font in usable], [font.weight for font in usable])
+        if style.documents:
+            english = WordSampler("en", word_frequencies("en"))
+            self._documents = Documents(usable, Texts(alphabet or _PRINTED, [(1, english)]))
         self._backgrounds = Backgrounds(typefaces, backgrounds)
 
     def render(self, rng: Rng, name: str) -> Sample:
         style = self.style
+        if style.documents and rng.bernoulli(style.documents):
+            return self.document(rng, name, rng.choices([*KINDS], [*KINDS.values()])[0])
         canvas = self._backgrounds.draw(rng, style.height, style.width)
         taken, mask = np.zeros((2, style.height, style.width), np.uint8)
         words: list[TrueWord] = []
@@ -77,6 +106,32 @@ class Renderer:
             canvas = photograph(rng, relight(rng, canvas), min(3.5, smallest * style.blur))
         return Sample(name, torch.from_numpy(canvas).permute(2, 0, 1), Truth(tuple(words), mask))
 
+    def document(self, rng: Rng, name: str, kind: str) -> Sample:
+        """A page as a screen shows it, pixel for pixel, or as a camera or a scanner sees it."""
+        style, size = self.style, round(rng.log_uniform(*_TYPE_SIZES))
+        exact = rng.bernoulli(0.35 if kind in ON_PAPER else 0.75)
+        scale, margin = (1, 1) if exact else (rng.uniform(0.55, 0.9), rng.uniform(0.95, 1.2))
+        height, width = (round(side * margin / scale) for side in (style.height, style.width))
+        page = Page(rng, self._backgrounds.draw(rng, height, width))
+        self._documents.fill(kind)(page, round(size / scale))
+        canvas, ink, matrix = page.pixels, page.ink, np.eye(3)
+        if not exact:
+            angle = (
+                rng.uniform(-3.2, 3.2) if rng.bernoulli(style.turned / 2) else rng.gauss(0, 0.025)
+            )
+            view = np.diag([rng.log_uniform(0.75, 1.1), 1, 1])
+            view[2, :2] = rng.noise(2) * rng.choice([0, 0.08]) / width
+            matrix = shift(style.width / 2, style.height / 2) @ turn(angle, scale) @ view
+            matrix = matrix @ shift(-width / 2, -height / 2)
+            canvas = self._backgrounds.draw(rng, style.height, style.width)
+            sheet = _lay(np.full_like(ink, 255), matrix, 1, canvas[..., 0]) == 255
+            cv2.copyTo(_lay(page.pixels, matrix, scale, sheet), sheet.view(np.uint8), canvas)
+            canvas = photograph(rng, relight(rng, canvas), min(2, size * style.blur / 1.5))
+            ink = _lay(ink, matrix, scale, sheet) * sheet
+        words = tuple(word.warped(matrix) for word in _on_page(page))
+        mask = _strokes(ink / np.float32(255)).view(np.uint8)
+        return Sample(name, torch.from_numpy(canvas).permute(2, 0, 1), Truth(words, mask))
+
     def _add_block(
         self, rng: Rng, size: float, canvas: np.ndarray, taken: np.ndarray, mask: np.ndarray
     ) -> list[TrueWord]:
@@ -89,6 +144,8 @@ class Renderer:
         lettering = self._typesetter.set(rng, drawn, lines, width)
         if lettering is None:
             return []
+        if self.style.curved and lines == 1 and rng.bernoulli(self.style.curved):
+            lettering = lettering.on_arc(rng.choice([1, 1, -1]) * rng.uniform(0.5, 3))
         for _ in range(_PLACING_ATTEMPTS):
             matrix = self._pose(rng, lettering, size / drawn)
             outline = warp(quads_of([0, 0, *lettering.ink.shape[::-1]]), matrix)
@@ -200,6 +257,20 @@ def _letter(
         colour = colour + smooth_noise(rng, height, width, cells, 1) * contrast / 4
     paint(cover, colour)
     canvas[window] = patch.clip(0, 255)
-    # Strokes thinner than a pixel never reach half coverage, yet they are strokes.
-    peak = cv2.dilate(cover, np.ones((3, 3), np.uint8))
-    mask[window] |= cover > np.maximum(0.2, 0.5 * peak)
+    mask[window] |= _strokes(cover)
+
+
+def _strokes(cover: np.ndarray) -> np.ndarray:
+    """Strokes thinner than a pixel never reach half coverage, yet they are strokes."""
+    return cover > np.maximum(0.2, 0.5 * cv2.dilate(cover, np.ones((3, 3), np.uint8)))
+
+
+def _on_page(page: Page) -> Iterator[TrueWord]:
+    """The words that show. One that the page's edge cuts is ignored."""
+    size = page.width, page.height
+    for word in page.words:
+        low, high = word.box.reshape(2, 2)
+        if (low >= 0).all() and (high <= size).all():
+            yield word
+        elif (high > 0).all() and (low < size).all():
+            yield TrueWord(word.quad.clip(0, size), ignored=True)

@@ -130,6 +130,13 @@ class Texts:
             words.append(self._written(rng, sampler, word))
         return words
 
+    def amount(self, rng: Rng) -> list[str]:
+        return [self._written(rng, None, self._filled(rng, None, _AMOUNTS))]
+
+    def digit(self, rng: Rng) -> list[str]:
+        """Or the dash that stands for none."""
+        return [self._written(rng, None, rng.choice(string.digits + "-–"))]
+
     def display(self, rng: Rng) -> list[str]:
         return [self._written(rng, None, self._filled(rng, None, _DISPLAYS))]
 

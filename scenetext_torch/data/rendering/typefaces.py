@@ -49,6 +49,10 @@ class Typeface:
         """None where the font has no ink for the character."""
         return _glyph(self.path, character, size) if character in self.characters else None
 
+    def kerning(self, pair: str, size: int) -> float:
+        """How much further apart two characters stand than their advances say."""
+        return _kerning(self.path, pair, size)
+
 
 class Typefaces:
     """The bundled fonts, with those below a folder: lettering, other scripts, and icons."""
@@ -71,6 +75,9 @@ class Typefaces:
         if missing := sorted({c for c in alphabet if not any(c in f.characters for f in every)}):
             raise InputError(f"no font has {''.join(missing)}; add one that does to the fonts")
         self.icons = _covering([f for f in faces if "a" not in f.characters], _PRIVATE_USE)
+
+    def use_only(self, faces: list[Typeface], weights: list[float]) -> None:
+        self.lettering, self._weights = faces, np.cumsum(weights).tolist()
 
     def choose(self, rng: Rng, text: str) -> Typeface:
         """A font that has every character of the text, or else one that lacks the fewest."""
@@ -107,6 +114,12 @@ def _read_folder(folder: Path) -> list[Typeface]:
 @lru_cache(maxsize=8192)
 def _font(path: Path, size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+
+
+@lru_cache(maxsize=100_000)
+def _kerning(path: Path, pair: str, size: int) -> float:
+    length = _font(path, size).getlength
+    return length(pair) - length(pair[0]) - length(pair[1])
 
 
 @lru_cache(maxsize=600_000)

@@ -1,5 +1,6 @@
 """What the context network should give for a labelled crop, and the loss against it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -11,12 +12,14 @@ from torch.nn import functional
 
 from scenetext_torch.context.backbone import SMALL_TEXT, TYPICAL_HEIGHT, DenseMaps
 from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord, Truth
-from scenetext_torch.ops.geometry import sides
+from scenetext_torch.ops.geometry import quads_of, sides
 from scenetext_torch.ops.transfers import to_device
 
 _LEGIBLE = 5.0
 """Below this height in pixels, only the mark of small text is asked for."""
 _VISIBLE = 2.2
+_STRAIGHT = 0.35
+"""A word is curved if its first and last characters differ by more radians."""
 _NEAR_TEXT_WEIGHT = 3.0
 """The gaps between words and characters are few pixels, and they decide the result."""
 
@@ -40,9 +43,10 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
     pose_weights = np.zeros_like(pose)
 
     words = [
-        (word, *_measure(word.quad))
+        (part, *_measure(part.quad))
         for word in truth.words
-        if (word.quad.max(0) > 0).all() and (word.quad.min(0) < (width, height)).all()
+        for part in _straight_parts(word)
+        if (part.quad.max(0) > 0).all() and (part.quad.min(0) < (width, height)).all()
     ]
     for word, _, tall, _ in words:
         if not word.ignored:
@@ -104,6 +108,24 @@ def _mask_loss(logits: Tensor, target: Tensor, weights: Tensor) -> Tensor:
     return 3 * entropy.mean(over) + 1 - (2 * (found * target).sum(over) + 50) / (total + 50)
 
 
+def _straight_parts(word: TrueWord) -> list[TrueWord]:
+    """A word on an arc in threes of characters, whose kernels overlap. Any other stays whole."""
+    quads = word.characters
+    if quads is None or len(quads) < 3 or not word.tight:
+        return [word]
+    first, last = (np.angle((quad[1] - quad[0]) @ [1, 1j]) for quad in quads[[0, -1]])
+    if np.cos(last - first) > np.cos(_STRAIGHT):
+        return [word]
+    parts = []
+    for three in (quads[k : k + 3] for k in range(len(quads) - 2)):
+        x, y = (three[:, 1] - three[:, 0]).sum(0)
+        axes = np.array([[x, y], [-y, x]]) / np.hypot(x, y)
+        points = three.reshape(-1, 2) @ axes.T
+        quad = quads_of([*points.min(0), *points.max(0)]) @ axes
+        parts.append(replace(word, quad=quad, characters=three))
+    return parts
+
+
 def _measure(quad: np.ndarray) -> tuple[float, float, float]:
     """A quadrilateral's length, its height across that, and its angle."""
     along = (quad[1] - quad[0] + quad[2] - quad[3]) / 2
@@ -125,8 +147,12 @@ def _mark_characters(plane: np.ndarray, word: TrueWord, tall: float) -> None:
     high = np.linalg.norm(quads[:, 3] - quads[:, 0], axis=1)[:, None, None]
     # Even a thin letter keeps a centre that is wide enough to be found.
     kept = np.maximum(wide * (0.45 if word.tight else 0.4), 0.14 * tall)
-    for quad in _inset(quads, (wide - kept) / 2, high * (0.22 if word.tight else 0.26)):
+    kept_high = np.maximum(high * (0.56 if word.tight else 0.48), 0.14 * tall)
+    for quad in _inset(quads, (wide - kept) / 2, (high - kept_high) / 2):
         _fill(plane, quad, 2, 1)
+    # A full stop or a dash may lie between the cells' centres.
+    cells = (quads.mean(1)[:, ::-1] // 2).astype(int)
+    plane[*cells[((cells >= 0) & (cells < plane.shape)).all(1)].T] = 1
 
 
 def _fill(plane: np.ndarray, quad: np.ndarray, stride: int, value: ArrayLike) -> None:
