@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Lock
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.files import visible_files
 from scenetext_torch.pixels import MAX_PIXELS, as_bytes, check_size, row_bands, to_rgb
 
-ImageLike: TypeAlias = (
+type ImageLike = (
     str
     | os.PathLike[str]
     | bytes

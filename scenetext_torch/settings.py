@@ -4,16 +4,14 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from scenetext_torch.errors import InputError
 
-Settings = TypeVar("Settings")
 
-
-def parse(kind: type[Settings], values: Mapping[str, Any], where: str) -> Settings:
+def parse[Settings](kind: type[Settings], values: Mapping[str, Any], where: str) -> Settings:
     """A dataclass from all of its fields. An unknown key or a wrong type is refused by its name."""
     try:
         return _adapter(kind).validate_json(json.dumps(values), strict=True, extra="forbid")
@@ -21,7 +19,7 @@ def parse(kind: type[Settings], values: Mapping[str, Any], where: str) -> Settin
         raise InputError(describe_faults(error, where)) from error
 
 
-def override(defaults: Settings, values: Mapping[str, Any], where: str) -> Settings:
+def override[Settings](defaults: Settings, values: Mapping[str, Any], where: str) -> Settings:
     """A dataclass with some of its fields, and of its nested dataclasses' fields, replaced."""
     return parse(type(defaults), merged(asdict(cast(Any, defaults)), values), where)
 

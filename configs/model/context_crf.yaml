@@ -21,6 +21,7 @@ training:
     centres: 0.7
     small: 0.3
     pose: 0.7
+    agreement: 1  # between the maps of shifted copies, while the network learns alone
     letters: 1  # the recogniser
     clutter: 0.5
     upside_down: 0.5
@@ -42,11 +43,15 @@ training:
     batch_size: 8
     learning_rate: 0.004
     averaged_steps: 1  # the result is the moving average of about this many steps
+    echoes: 1  # times that each batch is used; more keep a GPU busy
+    echo_lag: 50  # fresh batches between those times; all of them wait in the device's memory
   reader:  # it learns alone too
     steps: 0  # 0 takes the shipped reader
     batch_size: 64  # about this many words and lines
     learning_rate: 0.003
     averaged_steps: 500
+    echoes: 1
+    echo_lag: 100
     from_scratch: false  # true starts from random weights, even with init
     compile: false  # torch.compile saves a third of the time, and needs a C++ compiler
     loss_weights: {spelling: 1, boxes: 1, kind: 2}

@@ -50,7 +50,7 @@ def _launch(configs: str, name: str) -> None:
             sys.exit(f"{name}: {error}")
 
     configure_streams()
-    hydra.main(configs, name, version_base="1.3")(main)()
+    hydra.main(configs, name)(main)()
 
 
 def _job(config: DictConfig) -> HydraJob:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import NonNegativeInt
 from torch import nn
@@ -14,7 +14,6 @@ from scenetext_torch.training.datamodule import ImageDataModule, SplitName
 from scenetext_torch.training.instantiation import instantiate, instantiate_each
 
 _Group = dict[str, Any]
-Kind = TypeVar("Kind", bound="ProgramConfig")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,9 @@ class EvaluateConfig(ProgramConfig):
     read: bool
 
 
-def parse_config(kind: type[Kind], values: Mapping[str, Any], variables: set[str]) -> Kind:
+def parse_config[Kind: "ProgramConfig"](
+    kind: type[Kind], values: Mapping[str, Any], variables: set[str]
+) -> Kind:
     """Any other key must be one of the `variables` that an experiment defines for itself."""
     unread = variables - {own.name for own in fields(kind)}
     return parse(kind, {key: value for key, value in values.items() if key not in unread}, "")

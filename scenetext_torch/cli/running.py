@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 import torch
 from PIL import Image
@@ -16,8 +16,6 @@ from tqdm import tqdm
 from scenetext_torch.errors import InputError
 from scenetext_torch.inference.checkpoint import DEFAULT_MODEL, load
 from scenetext_torch.results.journal import Journal
-
-Item = TypeVar("Item")
 
 
 def open_model(options: Namespace, method: str) -> Any:
@@ -31,7 +29,7 @@ def open_model(options: Namespace, method: str) -> Any:
     return model
 
 
-def progress(items: list[Item]) -> Iterable[Item]:
+def progress[Item](items: list[Item]) -> Iterable[Item]:
     """A bar on a terminal, and a line a minute in a log."""
     pace = {"mininterval": 0.2} if sys.stderr.isatty() else {"mininterval": 60, "delay": 60}
     return tqdm(items, unit="image", leave=False, disable=len(items) < 2, **pace)  # type: ignore

@@ -100,7 +100,7 @@ def make_task(config: TrainConfig) -> tuple[Task, ImageDataModule]:
     if "added_characters" in node:
         known = (other or load(node["name"])).plain_settings()
         alphabet = EUROPEAN if node["training"]["reader"]["from_scratch"] else known["alphabet"]
-        settings = merged({"reader": known["reader"]}, node["settings"])
+        settings = merged({part: known[part] for part in ("network", "reader")}, node["settings"])
         node["settings"] = _with_alphabet(settings, node.pop("added_characters"), alphabet)
     if other is not None:
         node["settings"] = merged(other.plain_settings(), node["settings"])

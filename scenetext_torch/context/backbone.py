@@ -41,13 +41,22 @@ class DenseMaps:
         return DenseMaps(*map(torch.cat, zip(*(part.maps for part in parts), strict=True)))
 
 
-class ContextNetwork(nn.Module):
-    """`widths` are the channels at strides 2, 4, 8 and so on, and `depths` the extra layers."""
+@dataclass(frozen=True)
+class NetworkSettings:
+    widths: tuple[int, ...] = (16, 32, 64, 96, 160)
+    """The channels at strides 2, 4, 8 and so on."""
+    depths: tuple[int, ...] = (1, 2, 3, 2)
+    """The residual layers at each stride from 4."""
 
-    def __init__(
-        self, widths: Sequence[int] = (16, 32, 48, 80, 112), depths: Sequence[int] = (1, 2, 2, 2)
-    ) -> None:
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.depths) == len(self.widths) - 1 or min(self.widths) < 3:
+            raise ValueError("a network needs one more width than depths, each at least 3")
+
+
+class ContextNetwork(nn.Module):
+    def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
+        widths, depths = settings.widths, settings.depths
         self.stride = 2 ** len(widths)
         self.channels = widths[1]
         self.stem = ConvBnRelu(3, widths[0], stride=2, kernel=4)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scenetext_torch.context.backbone import ContextNetwork
+from scenetext_torch.context.backbone import ContextNetwork, NetworkSettings
 from scenetext_torch.context.candidates import SHAPE_FEATURES, ProposalSettings, recognise
 from scenetext_torch.context.confidence import (
     CUES,
@@ -64,6 +64,7 @@ _EXTRACTION = ExtractorSettings(
 class ContextSettings:
     alphabet: str = EUROPEAN
     """The reader's."""
+    network: NetworkSettings = field(default_factory=NetworkSettings)
     reader: ReaderSettings = field(default_factory=ReaderSettings)
     scales: Pyramid = field(default_factory=Pyramid)
     proposals: ProposalSettings = field(default_factory=ProposalSettings)
@@ -99,7 +100,7 @@ class ContextCrf(Detector, Extractor):
     def __init__(self, settings: ContextSettings | None = None) -> None:
         super().__init__()
         self.settings = settings = settings or ContextSettings()
-        self.network = ContextNetwork()
+        self.network = ContextNetwork(settings.network)
         self.recogniser = PatchRecogniser()
         self.reader = Reader(settings.alphabet, settings.reader)
         self.language = LanguageModel()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 from scenetext_torch.data.exports import (
     is_paddle_list,
@@ -23,7 +23,6 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.files import visible_files
 from scenetext_torch.images import IMAGE_SUFFIXES
 
-Target = TypeVar("Target")
 ReadText = Callable[[Path], tuple[TrueWord, ...]]
 ICDAR_2003_FILES = ("segmentation.xml", "words.xml", "locations.xml")
 PPOCR_FILE, PPOCR_STATES = "label.txt", "filestate.txt"
@@ -96,7 +95,7 @@ def as_lines(labelled: Labelled) -> Labelled:
     return replace(labelled, words=words)
 
 
-def pair(
+def pair[Target](
     labels: Iterable[Labelled], targets: Iterable[tuple[str, Target]]
 ) -> tuple[dict[Target, Labelled], list[Labelled]]:
     """Each named target's labels, and the labels that are left over.

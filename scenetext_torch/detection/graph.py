@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -11,7 +10,6 @@ from scenetext_torch.detection.candidates import Candidates, perpendicular
 from scenetext_torch.ops.boxes import iou
 from scenetext_torch.ops.containers import TensorTable
 
-Distance = TypeVar("Distance", float, Tensor)
 _COLUMN = 128
 _ROUNDING = 1e-3
 """Boxes that only touch, as the pieces of a split do, share up to this much by rounding."""
@@ -50,7 +48,7 @@ class InfluenceField:
         """From the centre to the end of a wedge, for …×2 sizes."""
         return (0.5 + self.widths) * size[..., 0].maximum(self.least_aspect * size[..., 1])
 
-    def rise(self, along: Distance) -> Distance:
+    def rise[Distance: (float, Tensor)](self, along: Distance) -> Distance:
         """How far a wedge's side has left its axis, at some distance along it."""
         return math.tan(self.tilt / 2) * along
 

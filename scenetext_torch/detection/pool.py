@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -11,8 +10,6 @@ from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.graph import non_maximum_suppression
 from scenetext_torch.ops.regions import Regions
 from scenetext_torch.ops.views import View, Views
-
-SomeCandidates = TypeVar("SomeCandidates", bound=Candidates)
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ def numbered_views(batch: Sequence[PreparedImage]) -> list[tuple[int, View]]:
 
 
 @dataclass(frozen=True)
-class CandidatePool(Generic[SomeCandidates]):
+class CandidatePool[SomeCandidates: Candidates]:
     """A batch's candidates, and their pixels."""
 
     views: Views

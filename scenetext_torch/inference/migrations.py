@@ -26,6 +26,7 @@ _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
         "margin": _MARGIN,
     },
     "context_crf": {
+        "network": {"widths": [16, 32, 48, 80, 112], "depths": [1, 2, 2, 2]},
         "reader": {"stem": 24, "stages": [[56, 1], [96, 1]], "width": 192, "summary": 64}
         | {
             "dilations": [1, 2, 2, 1],

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,8 +19,6 @@ from scenetext_torch.images import ImageLike, image_size, read_image
 from scenetext_torch.ops.batching import batches
 from scenetext_torch.ops.threads import limit_threads
 
-Ready = TypeVar("Ready")
-Done = TypeVar("Done")
 _HELD_PIXELS = 60e6
 """Of all images that are decoded at one time, unless a single one has more."""
 _TRIM_EVERY = 50
@@ -29,7 +27,7 @@ _LANES = 2
 """While one lane is in Python, the other has the processor. More would wait for the GIL."""
 
 
-class ImageJob(NamedTuple, Generic[Ready]):
+class ImageJob[Ready](NamedTuple):
     path: str | None
     source: str | Tensor | InputError
     pixels: int
@@ -50,7 +48,7 @@ class ImageJob(NamedTuple, Generic[Ready]):
         return self.path, image if isinstance(image, InputError) else self.prepare(image)
 
 
-def run_jobs(
+def run_jobs[Ready, Done](
     jobs: Iterable[ImageJob[Ready]],
     work: Callable[[list[tuple[str | None, Ready | InputError]]], list[Done]],
     batch_size: int,
@@ -63,7 +61,7 @@ def run_jobs(
         yield result
 
 
-def _in_lanes(
+def _in_lanes[Ready, Done](
     jobs: Iterable[ImageJob[Ready]],
     work: Callable[[list[tuple[str | None, Ready | InputError]]], list[Done]],
     batch_size: int,

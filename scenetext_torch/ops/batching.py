@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def batches(
+def batches[Item](
     items: Iterable[Item], size: Callable[[Item], float], limit: float, most: float = math.inf
 ) -> Iterator[list[Item]]:
     """Runs of items whose sizes add up to at most `limit`. A larger item comes alone.

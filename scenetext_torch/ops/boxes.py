@@ -3,13 +3,9 @@
 They agree with `torchvision.ops`, whose import takes about as long as a whole short call.
 """
 
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
-
-Areas = TypeVar("Areas", np.ndarray, Tensor)
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
@@ -27,12 +23,12 @@ def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return paired_intersections(first[:, None], second)
 
 
-def share(part: Areas, whole: Areas) -> Areas:
+def share[Areas: (np.ndarray, Tensor)](part: Areas, whole: Areas) -> Areas:
     """`part / whole`, and 0 where there is no whole."""
     return part * (whole > 0) / (whole + (whole == 0))
 
 
-def iou(common: Areas, first: Areas, second: Areas) -> Areas:
+def iou[Areas: (np.ndarray, Tensor)](common: Areas, first: Areas, second: Areas) -> Areas:
     """Intersection over union of any two shapes, from the area that they share and their own."""
     return share(common, first + second - common)
 

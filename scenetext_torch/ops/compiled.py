@@ -1,15 +1,14 @@
-"""Numba compilation for the loops that propose regions."""
+"""Numba compilation for loops over pixels."""
 
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-Function = TypeVar("Function", bound=Callable[..., object])
 _configuring = Lock()
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., object]](function: Function) -> Function:
     """Compiles without the GIL. Numba is slow to import, so that waits for the first call."""
 
     @wraps(function)

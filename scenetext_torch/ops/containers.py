@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-
-Base = TypeVar("Base", bound="TensorTable")
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class TensorTable:
         rows = rows.nonzero()[:, 0] if rows.dtype == torch.bool else rows
         return type(self)(*(column.index_select(0, rows) for column in self._columns()))
 
-    def only(self, base: type[Base]) -> Base:
+    def only[Base: TensorTable](self, base: type[Base]) -> Base:
         """Without the columns that a subclass added."""
         return base(*(getattr(self, name) for name in base.__dataclass_fields__))
 

@@ -2,26 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-Nested = TypeVar("Nested")
 HOST = torch.device("cpu")
 _ALIGNMENT = 64
 
 
-def to_device(value: Nested, device: torch.device) -> Nested:
+def to_device[Nested](value: Nested, device: torch.device) -> Nested:
     """Tuples, lists and dataclasses, with all their tensors on a device after a single copy.
 
     The tensors that had to move carry no gradient.
     """
     packed_tensors = PackedTensors.of(value, lambda tensor: tensor.device != device)
-    if packed_tensors.content is None:
-        return value
-    content = packed_tensors.content.to(device)
-    return _mapped(packed_tensors.outline, _Slot, lambda slot: slot.within(content))
+    return packed_tensors.unpacked(device)
 
 
 @dataclass(frozen=True)
@@ -53,6 +49,12 @@ class PackedTensors:
         for slot, tensor in packed:
             slot.within(content).copy_(tensor.detach())
         return cls(outline, content)
+
+    def unpacked(self, device: torch.device) -> Any:
+        if self.content is None:
+            return self.outline
+        content = self.content.to(device)
+        return _mapped(self.outline, _Slot, lambda slot: slot.within(content))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _received, (self.outline, self.content)

@@ -45,6 +45,8 @@ class PhaseConfig:
     batch_size: PositiveInt
     learning_rate: PositiveFloat
     averaged_steps: PositiveInt
+    echoes: PositiveInt
+    echo_lag: PositiveInt
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from scenetext_torch.context.backbone import ContextNetwork, DenseMaps
+from scenetext_torch.context.backbone import DenseMaps
 from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.context.scan import scan_views
 from scenetext_torch.context.text_kernels import TextKernels
@@ -18,18 +18,17 @@ from scenetext_torch.training.context.calibration import Outcomes, calibrate, re
 from scenetext_torch.training.context.config import ContextConfig
 from scenetext_torch.training.context.data import (
     ContextDataModule,
-    DenseExample,
-    DenseExamples,
     Step,
     mixed_crops,
 )
 from scenetext_torch.training.context.dense_targets import dense_losses
 from scenetext_torch.training.context.fine_tuning import Anchor
 from scenetext_torch.training.context.losses import candidate_losses
+from scenetext_torch.training.context.network_phase import DenseBatches, network_losses, varied
 from scenetext_torch.training.context.reading_calibration import fit_decoding
 from scenetext_torch.training.datamodule import ImageDataModule, MixtureDataModule, checked
 from scenetext_torch.training.pretraining import Phase
-from scenetext_torch.training.reader.data import ReaderBatches
+from scenetext_torch.training.reader.data import ReaderBatches, recoloured
 from scenetext_torch.training.reader.losses import reader_losses
 from scenetext_torch.training.reader.real import word_patches
 from scenetext_torch.training.reader.rendered import RenderedLines
@@ -90,14 +89,15 @@ class ContextTask(Task):
     def phases(self, images: ImageDataModule) -> Iterator[Phase]:
         config, model = self.config, self.model
         if config.network.steps:
-            examples = DenseExamples(mixed_crops(images, config.scenes, "network"))
+            crops = mixed_crops(images, config.scenes, "network")
             yield Phase(
                 "network",
                 config.network,
                 model.network,
-                examples,
-                _network_losses,
+                DenseBatches(crops, config.network.batch_size),
+                network_losses,
                 config.loss_weights,
+                augment=varied,
             )
         if config.reader.steps:
             yield self._reader_phase(images)
@@ -117,7 +117,7 @@ class ContextTask(Task):
             ReaderBatches(rendered, real, f"reader {images.seed}"),
             reader_losses,
             config.loss_weights,
-            batched=True,
+            augment=recoloured,
             validate=partial(word_accuracies, held_back),
             speed_up=Reader.compile_layers if config.compile else None,
             finish=finish if config.language_samples else None,
@@ -208,7 +208,3 @@ class ContextTask(Task):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         self.anchor = Anchor(checkpoint["anchor"]) if checkpoint["anchor"] else None
-
-
-def _network_losses(network: ContextNetwork, batch: DenseExample) -> dict[str, Tensor]:
-    return dense_losses(network(batch.image), batch.targets)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 import pytorch_lightning as pl
 import torch
@@ -19,7 +19,6 @@ from scenetext_torch.ops.transfers import PackedTensors, to_device
 from scenetext_torch.settings import override
 from scenetext_torch.training.config import SceneConfig
 
-Transformed = TypeVar("Transformed")
 SplitName = Literal["training", "validation", "test"]
 _CACHED_BYTES = 2**30
 _USERS_SHARE = 0.5
@@ -73,7 +72,7 @@ class ImageDataModule(pl.LightningDataModule):
     def test_dataloader(self) -> DataLoader[Sample]:
         return self._loader(self.dataset("test"), self.batch_size)
 
-    def transformed(
+    def transformed[Transformed](
         self,
         samples: Any,
         transform: Callable[[Sample], Transformed],
@@ -222,7 +221,7 @@ class CachedSamples:
         return sample
 
 
-def checked(batch: list[Transformed | InputError]) -> Iterator[Transformed]:
+def checked[Transformed](batch: list[Transformed | InputError]) -> Iterator[Transformed]:
     """Raises a worker's error here, where its message is not buried in a traceback."""
     for item in batch:
         if isinstance(item, InputError):
@@ -231,7 +230,7 @@ def checked(batch: list[Transformed | InputError]) -> Iterator[Transformed]:
 
 
 @dataclass(frozen=True)
-class _Transformed(Dataset[Transformed | InputError], Generic[Transformed]):
+class _Transformed[Transformed](Dataset[Transformed | InputError]):
     samples: Samples
     transform: Callable[[Sample], Transformed]
 

@@ -25,7 +25,10 @@ def factory(node: Any, where: str, **filled: Any) -> partial[Any]:
     # Plain values go around Hydra, which would take a "${" in them for an interpolation.
     nested = {key: own for key, own in node.items() if key.startswith("_") or names_code(own)}
     try:
-        bound = hydra.utils.instantiate(nested, _partial_=True, _convert_="all")
+        # A user's config may name any class. What a checkpoint names, `resuming` has checked.
+        bound = hydra.utils.instantiate(
+            nested, _partial_=True, _convert_="all", _execution_whitelist_=[*_targets(nested)]
+        )
     except InstantiationException as error:
         raise InputError(f"cannot make {where}: {error}") from error
     plain = {key: own for key, own in node.items() if key not in nested}
@@ -63,9 +66,15 @@ def call(bound: Callable[..., Any], where: str, /, *arguments: Any, **options: A
 
 def names_code(value: Any) -> bool:
     """Whether a `_target_` stands anywhere in a plain value."""
+    return bool([*_targets(value)])
+
+
+def _targets(value: Any) -> Iterator[Any]:
     if isinstance(value, Mapping):
-        return "_target_" in value or any(map(names_code, value.values()))
-    return isinstance(value, list | tuple) and any(map(names_code, value))
+        yield from (own for key, own in value.items() if key == "_target_")
+        value = [*value.values()]
+    for part in value if isinstance(value, list | tuple) else ():
+        yield from _targets(part)
 
 
 def _checked(target: Any, arguments: Mapping[str, Any], where: str) -> dict[str, Any]:

@@ -10,13 +10,15 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import ModelCheckpoint
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Subset
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.inference.checkpoint import read_tensors
-from scenetext_torch.ops.transfers import PackedTensors
+from scenetext_torch.ops.transfers import HOST
 from scenetext_torch.training.callbacks import finite
 from scenetext_torch.training.config import PhaseConfig, weighted
 from scenetext_torch.training.datamodule import ImageDataModule
+from scenetext_torch.training.echoing import EchoedBatches
 from scenetext_torch.training.optimization import Optimization
 from scenetext_torch.training.task_data import TaskDataModule
 from scenetext_torch.training.trainer import Trainers
@@ -29,13 +31,13 @@ class Phase:
     name: str
     config: PhaseConfig
     network: nn.Module
-    examples: Any
-    """A data set that has an example at every index."""
+    batches: Any
+    """A data set that has a batch at every index."""
     losses: Callable[[Any, Any], dict[str, Tensor]]
     """Of the network and a batch."""
     loss_weights: Any
-    batched: bool = False
-    """Whether each example is a whole batch."""
+    augment: Callable[[Any, Rng], Any] | None = None
+    """Changes a batch on its device, anew for each echo."""
     validate: Callable[[Any], dict[str, float]] | None = None
     speed_up: Callable[[Any], None] | None = None
     """Changes the copy of the network that learns."""
@@ -48,21 +50,21 @@ class PhaseDataModule(TaskDataModule):
         super().__init__(images)
         self.phase, self.steps_done = phase, steps_done
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        """The examples after those of the steps that are done."""
-        phase, done, workers = self.phase, self.steps_done, self.images.workers
-        size = None if phase.batched else phase.config.batch_size
-        batches = self.world[1] * (self.trainer.accumulate_grad_batches if self.trainer else 1)
-        per_step = (size or 1) * batches
+    def train_dataloader(self) -> EchoedBatches:
+        """The batches after those of the steps that are done."""
+        config, done, trainer = self.phase.config, self.steps_done, self.trainer
+        per_step = trainer.accumulate_grad_batches if trainer else 1
         # Lightning counts the steps that are done against the loader's length too.
-        own = self.own_share(range(done * per_step, (done + phase.config.steps + 1) * per_step))
-        collate: Any = (PackedTensors.of if workers else _unchanged) if phase.batched else None
-        return DataLoader(
-            Subset(phase.examples, own), size, num_workers=workers, collate_fn=collate
+        turns = range(done * per_step, (done + config.steps + 1) * per_step)
+        return EchoedBatches(
+            self.phase.batches,
+            self.own_share(range(turns.stop * self.world[1])),
+            turns,
+            config.echoes,
+            config.echo_lag,
+            self.images.workers,
+            trainer.strategy.root_device if trainer else HOST,
         )
-
-    def transfer_batch_to_device(self, batch: Any, *arguments: Any) -> Any:
-        return self.images.transfer_batch_to_device(batch, *arguments)
 
 
 class PhaseTask(pl.LightningModule):
@@ -81,6 +83,8 @@ class PhaseTask(pl.LightningModule):
         self.phase.network.to(self.device)
 
     def training_step(self, batch: Any) -> Tensor:
+        if self.phase.augment:
+            batch = self.phase.augment(batch, Rng(f"{self.phase.name} {self.global_step}"))
         losses = weighted(self.phase.losses(self.network, batch), self.phase.loss_weights)
         total = finite(torch.stack(list(losses.values())).sum(), self.global_step)
         self._recent.append(torch.stack([total, *losses.values()]).detach())
@@ -93,9 +97,7 @@ class PhaseTask(pl.LightningModule):
     def on_train_batch_end(self, *_: Any) -> None:
         phase, step = self.phase, self.global_step
         share = 1 / max(1, min(phase.config.averaged_steps, step / 10))
-        states = phase.network.state_dict().values(), self.network.state_dict().values()
-        for average, now in zip(*states, strict=True):
-            average.copy_(average.lerp(now, share) if now.is_floating_point() else now)
+        get_ema_multi_avg_fn(1 - share)(_floats(phase.network), _floats(self.network), None)
         if phase.validate and (step % _VALIDATE_EVERY == 0 or step == phase.config.steps):
             self.log_dict(phase.validate(phase.network.eval()), batch_size=1)
 
@@ -137,5 +139,5 @@ def pretrain(
     return complete
 
 
-def _unchanged(batch: Any) -> Any:
-    return batch
+def _floats(network: nn.Module) -> list[Tensor]:
+    return [own for own in (*network.parameters(), *network.buffers()) if own.is_floating_point()]

@@ -26,14 +26,17 @@ _FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
         "turned_share": 0.25,
         "crf_rate_factor": 5,
         "loss_weights": {"strokes": 1, "kernel": 1, "centres": 0.7, "small": 0.3, "pose": 0.7}
+        | {"agreement": 0}
         | {"letters": 1, "clutter": 0.5, "upside_down": 0.5, "word_links": 1, "line_links": 0.25},
-        "network": {"averaged_steps": 1},
+        "network": {"averaged_steps": 1, "echoes": 1, "echo_lag": 1},
     },
 }
 _FORMAT_1_READER = {
     "batch_size": 64,
     "learning_rate": 0.004,
     "averaged_steps": 1,
+    "echoes": 1,
+    "echo_lag": 1,
     "from_scratch": False,
     "compile": False,
     "loss_weights": {"spelling": 1, "boxes": 1, "kind": 2},

@@ -27,6 +27,7 @@ class SwtTask(Task):
     model_name, Config = SwtCrf.name, SwtConfig
     model: SwtCrf
     config: SwtConfig
+    _from_scratch = False
     _fitted_at = -1
     """The step at which the decisions were last fitted."""
 
@@ -58,8 +59,13 @@ class SwtTask(Task):
             rng = Rng(seed)
             features = [glyph_features(part, rng) for part in read_glyphs(Path(config.glyphs))]
             fit_recogniser(self.model.recogniser, features, config.trees, config.dimensions, seed)
-        if unary := self.model.unary:
-            unary.standardise(torch.cat([e.first.candidates.features for e in data.training_set]))
+        self._from_scratch = True
+
+    def on_fit_start(self) -> None:
+        """Only now is the model on its device, where the candidates are to be kept."""
+        if self._from_scratch and (unary := self.model.unary):
+            examples = self.data.training_set
+            unary.standardise(torch.cat([own.first.candidates.features for own in examples]))
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         groups: list[dict[str, Any]] = [{"params": list(self.model.potentials.parameters())}]

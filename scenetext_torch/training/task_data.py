@@ -1,7 +1,7 @@
 """What the data modules of all tasks share."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import pytorch_lightning as pl
 from torch.utils.data import DataLoader, DistributedSampler
@@ -9,8 +9,6 @@ from tqdm import tqdm
 
 from scenetext_torch.data.truth import Sample, Samples
 from scenetext_torch.training.datamodule import ImageDataModule, SplitName, checked
-
-Result = TypeVar("Result")
 
 
 class TaskDataModule(pl.LightningDataModule):
@@ -34,7 +32,7 @@ class TaskDataModule(pl.LightningDataModule):
         rank, processes = self.world
         return indices[rank::processes]
 
-    def prepared(
+    def prepared[Result](
         self, split: SplitName, transform: Callable[[Sample], Result], others: Samples | None = None
     ) -> Iterator[Result]:
         """`transform` of each sample of a split, or of `others` for it, with a progress bar."""

@@ -48,7 +48,8 @@ class Trainers:
         needs_f = Checkpoint | EarlyStopping | LogPictures
         callbacks = [own for own in self._callbacks() if not isinstance(own, needs_f)]
         arguments = {key: own for key, own in self.trainer.items() if key not in _MAIN_LOOP}
-        native = self.trainer.get("accelerator") == "cpu" and native_bfloat16(HOST)
+        on_gpu = self.trainer.get("accelerator") != "cpu" and torch.cuda.is_available()
+        native = torch.cuda.is_bf16_supported(False) if on_gpu else native_bfloat16(HOST)
         precision = self.trainer.get("precision", "bf16-mixed" if native else 32)
         fixed = {"precision": precision, "max_epochs": -1, **loop}
         return replace(self, trainer=arguments)._build(

@@ -24,7 +24,7 @@ CONFIGS = Path(__file__).parents[2] / "configs"
 
 
 def task(*overrides):
-    with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+    with initialize_config_dir(str(CONFIGS)):
         config = OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
     return make_task(parse_config(TrainConfig, config, VARIABLES))[0]
 

@@ -15,6 +15,7 @@ class LossWeights:
     centres: NonNegativeFloat
     small: NonNegativeFloat
     pose: NonNegativeFloat
+    agreement: NonNegativeFloat
     letters: NonNegativeFloat
     clutter: NonNegativeFloat
     upside_down: NonNegativeFloat

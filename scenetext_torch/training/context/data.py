@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from scenetext_torch.context.model import ContextCrf, ContextSettings
@@ -19,29 +17,14 @@ from scenetext_torch.ops.geometry import shift
 from scenetext_torch.ops.transfers import PackedTensors
 from scenetext_torch.training.config import SceneConfig
 from scenetext_torch.training.context.config import ContextConfig
-from scenetext_torch.training.context.dense_targets import DenseTargets, dense_targets
+from scenetext_torch.training.context.dense_targets import DenseTargets
+from scenetext_torch.training.context.network_phase import DenseBatch
 from scenetext_torch.training.datamodule import ImageDataModule
 from scenetext_torch.training.task_data import TaskDataModule
 
 _LARGEST_WORD_CROP = 30_000
 _LONGEST_SIDE = 768
 """Of a photograph's main view in a step."""
-
-
-class DenseExample(NamedTuple):
-    image: Tensor
-    targets: DenseTargets
-
-
-@dataclass(frozen=True)
-class DenseExamples(Dataset[DenseExample]):
-    """For the network alone."""
-
-    crops: MixedCrops
-
-    def __getitem__(self, index: int) -> DenseExample:
-        crop = self.crops[index]
-        return DenseExample(crop.image, dense_targets(crop.truth, *crop.image.shape[1:]))
 
 
 @dataclass(frozen=True)
@@ -73,10 +56,7 @@ class Steps(Dataset[Step]):
         crops = [self.source[index * self.crops + k] for k in range(self.crops)]
         images = [self.model.prepare(crop.image, scale=1) for crop in crops]
         truths = [crop.truth for crop in crops]
-        dense = None
-        if self.dense:
-            parts = [dense_targets(crop.truth, *crop.image.shape[1:]) for crop in crops]
-            dense = DenseTargets(*map(torch.stack, zip(*parts, strict=True)))
+        dense = DenseBatch.of(crops).targets if self.dense else None
 
         # Only a whole photograph shows how the scales and the second look really meet.
         shares, sets = zip(*self.source.real, strict=True)

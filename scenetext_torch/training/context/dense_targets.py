@@ -3,15 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
 from scenetext_torch.context.backbone import SMALL_TEXT, TYPICAL_HEIGHT, DenseMaps
 from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord, Truth
+from scenetext_torch.ops.compiled import compiled
 from scenetext_torch.ops.geometry import quads_of, sides
 from scenetext_torch.ops.transfers import to_device
 
@@ -53,7 +52,8 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
             # Large words have many pixels, and must not drown the small ones.
             weight = min(1.5, max(0.15, TYPICAL_HEIGHT / tall))
             near = _inset(word.quad, -0.4 * tall, -0.2 * tall)
-            _fill(heatmap_weights[:2], near, 2, _NEAR_TEXT_WEIGHT * weight)
+            for plane in heatmap_weights[:2]:
+                _fill(plane, near, 2, _NEAR_TEXT_WEIGHT * weight)
             _fill(stroke_weights, near, 1, 2 * weight)
     if truth.mask is not None:
         strokes[truth.mask == TEXT] = 1
@@ -75,15 +75,16 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
             continue
         _fill(heatmaps[0], _inset(word.quad, min(0.18 * tall, 0.25 * long), 0.25 * tall), 2, 1)
         _mark_characters(heatmaps[1], word, tall)
-        values = [[np.cos(2 * angle)], [np.sin(2 * angle)], [np.log(tall / TYPICAL_HEIGHT)]]
-        _fill(pose, around, 4, values)
-        _fill(pose_weights, around, 4, min(1, TYPICAL_HEIGHT / tall))
+        values = np.cos(2 * angle), np.sin(2 * angle), np.log(tall / TYPICAL_HEIGHT)
+        for plane, weights, value in zip(pose, pose_weights, values, strict=True):
+            _fill(plane, around, 4, value)
+            _fill(weights, around, 4, min(1, TYPICAL_HEIGHT / tall))
     planes = strokes[None], stroke_weights[None], heatmaps, heatmap_weights, pose, pose_weights
     return DenseTargets(*map(torch.from_numpy, planes))
 
 
 def dense_losses(evidence: DenseMaps, targets: DenseTargets) -> dict[str, Tensor]:
-    targets = to_device(targets, evidence.pose.device)
+    targets = DenseTargets(*(own.float() for own in to_device(targets, evidence.pose.device)))
     direction, height = (evidence.pose - targets.pose).split([2, 1], 1)
     # Most text is level, and an absolute error would pull the sine to its median of 0.
     error = torch.cat([2 * direction.square(), height.abs()], 1)
@@ -148,24 +149,26 @@ def _mark_characters(plane: np.ndarray, word: TrueWord, tall: float) -> None:
     # Even a thin letter keeps a centre that is wide enough to be found.
     kept = np.maximum(wide * (0.45 if word.tight else 0.4), 0.14 * tall)
     kept_high = np.maximum(high * (0.56 if word.tight else 0.48), 0.14 * tall)
-    for quad in _inset(quads, (wide - kept) / 2, (high - kept_high) / 2):
-        _fill(plane, quad, 2, 1)
+    _fill(plane, _inset(quads, (wide - kept) / 2, (high - kept_high) / 2), 2, 1)
     # A full stop or a dash may lie between the cells' centres.
     cells = (quads.mean(1)[:, ::-1] // 2).astype(int)
     plane[*cells[((cells >= 0) & (cells < plane.shape)).all(1)].T] = 1
 
 
-def _fill(plane: np.ndarray, quad: np.ndarray, stride: int, value: ArrayLike) -> None:
-    """Sets the cells of a strided map whose centres lie in a convex quadrilateral."""
-    quad = quad / stride - 0.5
-    x, y, width, height = cv2.boundingRect(quad.astype(np.float32))
-    top, bottom = max(y, 0), min(y + height, plane.shape[-2])
-    left, right = max(x, 0), min(x + width, plane.shape[-1])
-    if top >= bottom or left >= right:
-        return
-    rows, columns = np.arange(top, bottom)[:, None], np.arange(left, right)
-    start = quad[:, :, None, None]
-    side = start[[1, 2, 3, 0]] - start
-    cross = side[:, 0] * (rows - start[:, 1]) - side[:, 1] * (columns - start[:, 0])
-    inside = (cross >= 0).all(0) | (cross <= 0).all(0)
-    plane[..., top:bottom, left:right][..., inside] = value
+def _fill(plane: np.ndarray, quads: np.ndarray, stride: int, value: float) -> None:
+    """Sets the cells of a strided map whose centres lie in any of some convex quadrilaterals."""
+    _fill_cells(plane, np.asarray(quads, float).reshape(-1, 4, 2) / stride - 0.5, float(value))
+
+
+@compiled
+def _fill_cells(plane: np.ndarray, quads: np.ndarray, value: float) -> None:
+    for quad in quads:
+        xs, ys = quad[:, 0], quad[:, 1]
+        for y in range(max(0, int(ys.min())), min(plane.shape[0], int(ys.max()) + 1)):
+            for x in range(max(0, int(xs.min())), min(plane.shape[1], int(xs.max()) + 1)):
+                least = most = 0.0
+                for k in range(4):
+                    cross = (xs[k - 1] - xs[k]) * (y - ys[k]) - (ys[k - 1] - ys[k]) * (x - xs[k])
+                    least, most = min(least, cross), max(most, cross)
+                if least == 0 or most == 0:
+                    plane[y, x] = value

@@ -1,12 +1,12 @@
 """The reader's batches: rendered and real samples, which fill a strip of one width."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch.utils.data import Dataset
 
 from scenetext_torch.data.rendering.rng import Rng
-from scenetext_torch.reader.crops import GAP
+from scenetext_torch.reader.crops import COLUMN, GAP
 from scenetext_torch.training.reader.losses import ReaderBatch, reader_batch
 from scenetext_torch.training.reader.real import WordPatch
 from scenetext_torch.training.reader.rendered import RenderedLines
@@ -48,3 +48,12 @@ class ReaderBatches(Dataset[ReaderBatch]):
                     rng, rendered.stretch, rendered.config.turned_share
                 )
         return rendered.sample(rng)
+
+
+def recoloured(batch: ReaderBatch, rng: Rng) -> ReaderBatch:
+    """With its channels in another order, and some of its crops as negatives."""
+    strip = batch.strip
+    pixels = strip.pixels.permute(0, 2, 3, 1)[..., rng.sample(range(3), 3)]
+    signs = pixels.new_tensor(rng.choices((1, -1), (4, 1), k=strip.count + 1))
+    pixels = pixels * signs[strip.word].repeat_interleave(COLUMN)[:, None]
+    return batch._replace(strip=replace(strip, pixels=pixels.permute(0, 3, 1, 2)))

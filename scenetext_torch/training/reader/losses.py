@@ -1,6 +1,7 @@
 """The reader's losses: CTC, kept to the frames where each character stands, and boxes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class LineTargets(NamedTuple):
 
 class ReaderBatch(NamedTuple):
     strip: CropBatch
+    """In half precision, to halve what the workers send."""
     targets: list[LineTargets]
     """In the strip's order. Words of like length go together, so that little is padded."""
 
@@ -51,8 +53,9 @@ def reader_batch(
     """`width` is the batch's, in columns."""
     examples = sorted(examples, key=lambda example: example.crop.columns)
     groups = groupby(examples, lambda example: example.crop.columns.bit_length())
+    strip = CropBatch.of([example.crop for example in examples], width)
     return ReaderBatch(
-        CropBatch.of([example.crop for example in examples], width),
+        replace(strip, pixels=strip.pixels.half()),
         [_line_targets(list(group), alphabet) for _, group in groups],
     )
 
@@ -101,7 +104,7 @@ def _line_targets(examples: Sequence[ReaderSample], alphabet: str) -> LineTarget
 
 
 def reader_losses(reader: Reader, batch: ReaderBatch) -> dict[str, Tensor]:
-    found, groups = reader(batch.strip), batch.targets
+    found, groups = reader(replace(batch.strip, pixels=batch.strip.pixels.float())), batch.targets
     letters = found.letters.float().log_softmax(1)
     marks = [FIRST_LETTER + k for k, c in enumerate(reader.alphabet) if not c.isalnum()]
     silent = letters[:, [BLANK, SPACE, *marks]].logsumexp(1)

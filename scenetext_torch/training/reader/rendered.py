@@ -1,7 +1,6 @@
 """The reader's rendered samples, drawn straight at the size of their crops."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
@@ -75,7 +74,7 @@ class RenderedLines:
             plain: ([font.face for font in own], list(accumulate(font.weight for font in own)))
             for plain, own in ((False, every), (True, [font for font in every if font.plain]))
         }
-        self._having = cache(lambda c: [font.face for font in every if c in font.face.characters])
+        self._with_character: dict[str, list[Typeface]] = {}
         self._foreign = [
             WordSampler(language, frequencies)
             for language in _FOREIGN_LANGUAGES
@@ -103,9 +102,8 @@ class RenderedLines:
         spacing = _spacing(rng, look, "".join(words)) if kind != "display" else Spacing()
         if (line := set_line(rng, face, words, size, spacing)) is None:
             return None
-        coverage = with_neighbours(
-            rng, line, spacing.space + spacing.tracking, rng.bernoulli(0.3), rng.bernoulli(0.35)
-        )
+        gap, beside = spacing.space + spacing.tracking, rng.bernoulli(0.3)
+        coverage = with_neighbours(rng, line, gap, beside, rng.bernoulli(0.35))
         if rng.bernoulli(0.06) and "_" not in line.text:
             _underline(rng, coverage, line)
         coverage, boxes = (
@@ -114,6 +112,9 @@ class RenderedLines:
             else (coverage, line.boxes)
         )
         quad = self._box(rng, line, boxes, look, spacing)
+        if not beside and rng.bernoulli(0.12):  # As a line is read, past its ends.
+            before, after = (rng.uniform(0, 1.2) * line.size for _ in range(2))
+            quad[:, 0] += -before, after, after, -before
         quad, turn = perhaps_turned(rng, quad, self.config.turned_share)
         widening = (
             rng.log_uniform(0.55, 1.3)
@@ -174,6 +175,12 @@ class RenderedLines:
                 return face
         having = min(map(self._having, sorted(wanted)), key=len) or faces
         return min(rng.choices(having, k=4), key=lambda face: len(wanted - face.characters))
+
+    def _having(self, character: str) -> list[Typeface]:
+        if character not in self._with_character:
+            faces = self._fonts[False][0]
+            self._with_character[character] = [f for f in faces if character in f.characters]
+        return self._with_character[character]
 
     def _box(
         self, rng: Rng, line: SetLine, boxes: np.ndarray, look: str, spacing: Spacing

@@ -1,0 +1,82 @@
+"""The phase in which the context network learns alone: its batches, and its losses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.utils.data import Dataset
+
+from scenetext_torch.context.backbone import ContextNetwork, DenseMaps
+from scenetext_torch.data.augmentation import MixedCrops
+from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.data.truth import Sample
+from scenetext_torch.training.context.dense_targets import DenseTargets, dense_losses, dense_targets
+
+_SHIFTED_SHARE, _TURNED_SHARE, _INVERTED_SHARE = 0.25, 0.12, 0.15
+_LONGEST_SHIFT = 15
+_BORDER = 16
+"""Pixels at a crop's sides, where shifted copies see different things."""
+
+
+class DenseBatch(NamedTuple):
+    images: Tensor
+    targets: DenseTargets
+    shift: tuple[int, int] = (1, 1)
+    """Down and right, of the copies whose maps must agree with their originals'."""
+
+    @staticmethod
+    def of(crops: Sequence[Sample]) -> "DenseBatch":
+        """The targets are in half precision, to halve what the workers send."""
+        parts = [dense_targets(crop.truth, *crop.image.shape[1:]) for crop in crops]
+        targets = (torch.stack([own.half() for own in maps]) for maps in zip(*parts, strict=True))
+        return DenseBatch(torch.stack([crop.image for crop in crops]), DenseTargets(*targets))
+
+
+@dataclass(frozen=True)
+class DenseBatches(Dataset[DenseBatch]):
+    crops: MixedCrops
+    size: int
+
+    def __getitem__(self, index: int) -> DenseBatch:
+        return DenseBatch.of([self.crops[index * self.size + k] for k in range(self.size)])
+
+
+def varied(batch: DenseBatch, rng: Rng) -> DenseBatch:
+    """In another order, colour and light, and some upside down, which leaves a pose the same."""
+    count, device = len(batch.images), batch.images.device
+    order = torch.tensor(rng.sample(range(count), count), device=device)
+    images, *targets = (maps[order] for maps in (batch.images, *batch.targets))
+    turned = sum(rng.bernoulli(_TURNED_SHARE) for _ in range(count))
+    for maps in (images, *targets):
+        maps[count - turned :] = maps[count - turned :].flip(2, 3)
+    gain, tint, offset = torch.from_numpy(rng.noise(3, count, 3, 1, 1)).to(device)
+    # Contrast only falls, so that nothing is clipped and faint strokes keep their labels.
+    gain = (0.15 * gain[:, :1] + 0.04 * tint).exp().clamp(max=1)
+    signs = gain.new_tensor([-1 if rng.bernoulli(_INVERTED_SHARE) else 1 for _ in range(count)])
+    centred = images[:, rng.sample(range(3), 3) if rng.bernoulli(0.5) else [0, 1, 2]] / 255 - 0.5
+    images = centred * (signs.view(-1, 1, 1, 1) * gain) + (1 + offset.tanh() * (1 - gain)) / 2
+    shift = rng.randint(0, _LONGEST_SHIFT), rng.randint(1, _LONGEST_SHIFT)
+    return DenseBatch(images, DenseTargets(*targets), shift)
+
+
+def network_losses(network: ContextNetwork, batch: DenseBatch) -> dict[str, Tensor]:
+    images, count = batch.images, len(batch.images)
+    copies = max(1, round(_SHIFTED_SHARE * count))
+    maps = network(torch.cat([images, images[:copies].roll(batch.shift, (2, 3))])).maps
+    own, shifted = DenseMaps(*(m[:count] for m in maps)), DenseMaps(*(m[count:] for m in maps))
+    agreement = shift_disagreement(own.heatmaps[:copies, :2], shifted.heatmaps[:, :2], batch.shift)
+    return dense_losses(own, batch.targets) | {"agreement": agreement}
+
+
+def shift_disagreement(logits: Tensor, shifted: Tensor, shift: tuple[int, int]) -> Tensor:
+    """A Dice loss between maps of stride 2, and those of copies that were shifted by pixels."""
+    one, other = (
+        functional.interpolate(own.float(), scale_factor=2, mode="bilinear").sigmoid()
+        for own in (logits, shifted)
+    )
+    inner = slice(_BORDER + _LONGEST_SHIFT, -_BORDER)
+    one, other = one.roll(shift, (2, 3))[..., inner, inner], other[..., inner, inner]
+    return (one - other).square().sum() / ((one + other).sum().detach() / 2 + 50)
