@@ -229,22 +229,8 @@ def tenfold(photographs: Sequence[Photograph], data: Path) -> None:
         print(f"  {name:34}{''.join(columns)}", flush=True)
 
 
-def gpu(photographs: Sequence[Photograph], data: Path) -> None:
-    """predict on a GPU"""
-    if not torch.cuda.is_available():
-        return print("  there is none")
-    model, images = scenetext_torch.load(device="cuda"), [p.load().image for p in photographs]
-    rivals = {f"batch_size={2**k}": partial(model.predict, batch_size=2**k) for k in range(7)}
-    rivals["on the host"] = scenetext_torch.load().predict
-    seconds, results = race(rivals, [images], warm=images)
-    for name, (scenes,) in results.items():
-        note = accuracy(photographs, [scene.words for scene in scenes])
-        show(name, seconds, len(images), [], f"{len(images) / seconds[name]:.0f} a second, {note}")
-    return None
-
-
 def main() -> None:
-    every = decoded, sizes, commands, beliefs, tenfold, others, waiting, gpu
+    every = decoded, sizes, commands, beliefs, tenfold, others, waiting
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))

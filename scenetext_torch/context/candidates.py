@@ -28,6 +28,7 @@ from scenetext_torch.ops.views import Views
 
 SHAPE_FEATURES = 12
 """Entries of a candidate's evidence beside the network's features."""
+_VAGUE = 0.3
 _CENTRE_SHARE = 0.5
 """A character's marked centre is about this share of its width and its height."""
 
@@ -63,16 +64,15 @@ class ViewMaps:
         stroke_mask = ImageBatch(strokes.pixels.sigmoid(), strokes.sizes)
         return cls(stroke_mask, joined("heatmaps", 2), joined("pose", 4), joined("features", 4))
 
-    @torch.no_grad()
     def propose(self, settings: ProposalSettings) -> tuple[Regions, "Poses"]:
-        """Candidates' regions, found on the host."""
+        """Candidates' regions, found on the host, and their poses, which carry the gradient."""
         kernel, centre, _ = self.heatmaps.pixels.split(1, 1)
         planes = [
             ImageBatch(self.stroke_mask.pixels > 0.5, self.stroke_mask.sizes),
             ImageBatch(kernel > settings.heatmap_logit, self.heatmaps.sizes),
             ImageBatch(centre > settings.heatmap_logit, self.heatmaps.sizes),
             ImageBatch(centre > settings.faint_logit, self.heatmaps.sizes),
-            ImageBatch(TYPICAL_HEIGHT * self.pose.pixels[:, 2:].exp(), self.pose.sizes),
+            ImageBatch(TYPICAL_HEIGHT * self.pose.pixels[:, 2:].detach().exp(), self.pose.sizes),
         ]
         parts, kinds, axes = [], [], []
         for view in zip(*to_device(planes, HOST), strict=True):
@@ -107,7 +107,9 @@ class Poses(TensorTable):
         starts, widths = regions.layout(pose)
         cells = Regions(starts + (y >> 2) * widths + (x >> 2), regions.region, regions.picture)
         cos, sin, log_height = cells.pool(pose.pixels).unbind(1)
-        angle = sin.atan2(cos) / 2
+        # A short vector's angle is arbitrary, and its gradient would have no bound.
+        length = (cos.square() + sin.square() + 1e-12).sqrt()
+        angle = sin.atan2(cos).where(length > _VAGUE, sin.atan2(cos).detach()) / 2
         direction = torch.stack([angle.cos(), angle.sin()], 1)
 
         cos_of, sin_of = (row.index_select(0, regions.region) for row in direction.T)
@@ -126,7 +128,7 @@ class Poses(TensorTable):
             size,
             direction,
             height,
-            cos.hypot(sin).clamp(max=1),
+            length.clamp(max=1),
             kind,
         )
 

@@ -1,5 +1,6 @@
-"""Binary pairwise CRFs: batched loopy belief propagation, and losses. Knows nothing of images."""
+"""Pairwise CRFs: batched loopy belief propagation, and losses. Knows nothing of images."""
 
+from scenetext_torch.crf.beliefs import Beliefs
 from scenetext_torch.crf.field import Field
 from scenetext_torch.crf.losses import (
     LOSSES,
@@ -8,7 +9,7 @@ from scenetext_torch.crf.losses import (
     log_partition,
     marginal_loss,
 )
-from scenetext_torch.crf.propagation import Beliefs, Schedule, belief_propagation
+from scenetext_torch.crf.propagation import Schedule, belief_propagation
 
 __all__ = [
     "LOSSES",

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+LARGEST_EXPONENT = 40.0
+"""Below this, exp of a potential, its reciprocal and their gradients all stay inside float32."""
+
 
 @dataclass(frozen=True)
 class Field:
-    """The disjoint union of some binary pairwise random fields."""
+    """The disjoint union of some pairwise random fields, whose nodes have K labels."""
 
     unary: Tensor
-    """N×2 log-potentials."""
+    """N×K log-potentials."""
     edges: Tensor
     """2×E node indices; each pair once."""
     pairwise: Tensor
-    """E×2×2 log-potentials, indexed by the labels of `edges[0]`, then `edges[1]`."""
+    """E×K×K log-potentials, indexed by the labels of `edges[0]`, then `edges[1]`."""
     graph: Tensor
     """N: the graph that each node belongs to."""
     graphs: int
@@ -27,14 +30,21 @@ class Field:
         return per_node.new_zeros(self.graphs).index_add(0, self.graph, per_node)
 
     def expected_score(self, nodes: Tensor, edges: Tensor) -> Tensor:
-        """Each graph's mean score under N×2 and E×2×2 probabilities."""
+        """Each graph's mean score under N×K and E×K×K probabilities."""
         return self.total((self.unary * nodes).sum(1), (self.pairwise * edges).sum((1, 2)))
 
     def score(self, labels: Tensor) -> Tensor:
         """Each graph's score (its negated energy) for one label per node."""
         labels = labels.long()
-        pairs = 2 * labels[self.edges[0]] + labels[self.edges[1]]
+        pairs = self.unary.shape[1] * labels[self.edges[0]] + labels[self.edges[1]]
         return self.total(
             self.unary.gather(1, labels[:, None])[:, 0],
             self.pairwise.flatten(1).gather(1, pairs[:, None])[:, 0],
         )
+
+
+def soft_max(scores: Tensor, temperature: float) -> Tensor:
+    """Over the first axis: log-sum-exp at temperature 1, and the maximum at 0."""
+    if temperature == 0:
+        return scores.amax(0)
+    return temperature * (scores / temperature).logsumexp(0)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from scenetext_torch.crf.field import Field
 from scenetext_torch.crf.propagation import Schedule
@@ -30,7 +29,8 @@ def clamped_log_partition(field: Field, labels: Tensor, schedule: Schedule) -> T
     """log Z over the labellings that agree with the known labels."""
     if not (labels == UNLABELLED).any():
         return field.score(labels)
-    wrong = torch.stack([labels == 1, labels == 0], 1)
+    wrong = labels[:, None] != torch.arange(field.unary.shape[1], device=labels.device)
+    wrong &= labels[:, None] != UNLABELLED
     return log_partition(replace(field, unary=field.unary - _FORBIDDEN * wrong), schedule)
 
 
@@ -46,11 +46,10 @@ def likelihood_loss(field: Field, labels: Tensor, schedule: Schedule) -> Tensor:
 def marginal_loss(field: Field, labels: Tensor, schedule: Schedule, weight: float = 1) -> Tensor:
     """Cross-entropy of the labelled nodes' beliefs, differentiated through the iterations.
 
-    Nodes of label 1 count `weight` times.
+    Nodes of any label but 0 count `weight` times.
     """
-    log_odds = schedule(field).log_odds
-    entropy = functional.softplus(torch.where(labels == 1, -log_odds, log_odds))
-    return field.total(entropy * ((labels == 0) + weight * (labels == 1)))
+    entropy = -schedule(field).log_nodes.gather(1, labels.long().clamp(min=0)[:, None])[:, 0]
+    return field.total(entropy * ((labels == 0) + weight * (labels > 0)))
 
 
 LOSSES: dict[str, Callable[[Field, Tensor, Schedule], Tensor]] = {

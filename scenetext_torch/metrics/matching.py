@@ -154,7 +154,7 @@ def match_polygons(
     truth: Sequence[TrueWord], found: Sequence[Found], *, spelling: bool
 ) -> MatchCounts:
     owner, counted = pair_polygons(truth, found, spelling=spelling)
-    hits = (owner >= 0).sum()
+    hits = int((owner >= 0).sum())
     return MatchCounts(hits, counted.sum(), hits, sum(not word.ignored for word in truth))
 
 

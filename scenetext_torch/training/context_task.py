@@ -25,7 +25,11 @@ from scenetext_torch.training.context.dense_targets import dense_losses
 from scenetext_torch.training.context.fine_tuning import Anchor
 from scenetext_torch.training.context.losses import candidate_losses
 from scenetext_torch.training.context.network_phase import DenseBatches, network_losses, varied
-from scenetext_torch.training.context.reading_calibration import fit_decoding
+from scenetext_torch.training.context.reading_calibration import (
+    calibrate_detected_text,
+    fit_decoding,
+    refit_confidences,
+)
 from scenetext_torch.training.datamodule import ImageDataModule, MixtureDataModule, checked
 from scenetext_torch.training.pretraining import Phase
 from scenetext_torch.training.reader.data import ReaderBatches, recoloured
@@ -109,7 +113,12 @@ class ContextTask(Task):
         )
         real = [(share, word_patches(own, reader.alphabet)) for share, own in images.word_sources()]
         held_back = {name: true_words(own) for name, own in images.reading_sets().items()}
-        finish = partial(fit_decoding, self.model, config, rendered, images)
+
+        def finish() -> None:
+            fit_decoding(self.model, config, rendered, images)
+            if not self.config.epochs:
+                refit_confidences(self.model, images)
+
         return Phase(
             "reader",
             config,
@@ -186,6 +195,8 @@ class ContextTask(Task):
                 )
             else:
                 calibrate(confidence, outcomes)
+        if isinstance(self.data.images, MixtureDataModule):
+            calibrate_detected_text(self.model, read)
         self.log_validation(reported_f(self.model.after_reading, read))
 
     def parameter_groups(self) -> list[dict[str, Any]]:

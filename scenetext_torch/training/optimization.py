@@ -6,7 +6,7 @@ Each schedule is a function of the step alone, so a run that is resumed for long
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from pydantic import NonNegativeInt, PositiveFloat
@@ -39,9 +39,8 @@ class Optimization:
         optimizer = call(self.optimizer, "optimizer", groups)
         if self.scheduler is None:
             return optimizer
-        lengths = [
-            name for name in SCHEDULE_LENGTHS if self.scheduler.keywords.get(name, 0) is None
-        ]
+        given = cast(partial[Any], self.scheduler).keywords
+        lengths = [name for name in SCHEDULE_LENGTHS if given.get(name, 0) is None]
         if lengths and not 0 <= steps < math.inf:
             raise InputError("the scheduler needs a run that ends; or pass scheduler=constant")
         scheduler = call(

@@ -236,7 +236,7 @@ def _letter(
     cover = ink[window].astype(np.float32) / 255
     patch = canvas[window].astype(np.float32)
     behind, spread = (v[:, 0] for v in cv2.meanStdDev(canvas[window], mask=area[window]))
-    contrast = min(100, rng.choice([18, 45, 70, 90]) + spread.mean())
+    contrast = min(100, rng.choice([18, 45, 70, 90]) + float(spread.mean()))
     colour = rng.colour_against(behind, contrast)
 
     def paint(coverage: np.ndarray, shade: np.ndarray) -> None:

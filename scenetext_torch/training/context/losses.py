@@ -115,7 +115,7 @@ def _targets(candidates: LearnedCandidates, truth: Truth) -> Targets:
         letters = np.concatenate([_letters(w) for w in words])
         letter[covered != NOTHING] = letters[covered[covered != NOTHING]]
         along = np.stack([w.quad[1] - w.quad[0] for w in words])[word]
-        agreement = (along * candidates.direction.numpy()).sum(1)
+        agreement = (along * candidates.direction.detach().numpy()).sum(1)
         parallel = (covered != NOTHING) & (abs(agreement) > 0.8 * np.linalg.norm(along, axis=1))
         upside_down[parallel], letter[~parallel] = agreement[parallel] < 0, NOTHING
     return Targets(*map(torch.from_numpy, (label, character, letter, upside_down, word, line)))

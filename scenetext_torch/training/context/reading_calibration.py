@@ -27,7 +27,10 @@ from scenetext_torch.training.reader.validation import reads_as, true_words
 def fit_decoding(
     model: ContextCrf, config: ReaderConfig, rendered: RenderedLines, images: ImageDataModule
 ) -> None:
-    """On fresh rendered lines, and the held-back words of the sets that the reader learned from."""
+    """The prior, and the confidence in the text of given boxes.
+
+    On fresh rendered lines, and the held-back words of the sets that the reader learned from.
+    """
     rng, stretch = Rng(f"decoding {images.seed}"), model.settings.reader.stretch
     held_back = images.reading_sets(trained_on=True).values()
     patches = [patch for samples in held_back for patch in true_words(samples)]
@@ -46,14 +49,19 @@ def fit_decoding(
         right = [
             reads_as(own.text, patch.word) for own, patch in zip(readings, patches, strict=True)
         ]
-        photographs = images.dataset("validation")
-        outcomes = [
-            Outcomes.both(
-                model, model.prepare((sample := photographs[k]).image), sample.truth.words
-            )[1]
-            for k in range(len(photographs))
-        ]
     _fit(model.text_confidence.weights[GIVEN], given_text_cues(readings), right)
+
+
+def refit_confidences(model: ContextCrf, images: ImageDataModule) -> None:
+    """Those of detected words, for a new reader that no epoch of training follows."""
+    if isinstance(images, RenderedDataModule):
+        return
+    photographs, outcomes = images.dataset("validation"), []
+    for sample in (photographs[k] for k in range(len(photographs))):
+        with model.predicting():
+            outcomes.append(
+                Outcomes.both(model, model.prepare(sample.image), sample.truth.words)[1]
+            )
     calibrate(model.after_reading, outcomes)
     calibrate_detected_text(model, outcomes)
 

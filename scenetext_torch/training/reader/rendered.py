@@ -283,6 +283,6 @@ def _legible(pixels: np.ndarray, fill: np.ndarray) -> bool:
     spread = cv2.meanStdDev(pixels)[1][:, 0]
     centred = (fill - fill.mean()).ravel()
     covariance = np.abs(centred @ pixels.reshape(-1, 3).astype("f4")) / len(centred)
-    return spread.max() > 4 and bool(
+    return bool(spread.max() > 4) and bool(
         (covariance > _LEAST_CORRELATION * centred.std() * (spread + 1)).any()
     )

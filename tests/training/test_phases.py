@@ -1,0 +1,63 @@
+import pytest
+import torch
+
+from scenetext_torch import load
+from scenetext_torch.context.scan import scan_views
+from scenetext_torch.context.text_kernels import TextKernels
+from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
+from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.images import read_image
+from scenetext_torch.ops.transfers import HOST
+from scenetext_torch.training.context.network_phase import DenseBatch, shift_disagreement, varied
+from scenetext_torch.training.echoing import EchoedBatches
+
+
+def echoed(turns, echoes, lag):
+    batches = EchoedBatches(torch.arange(1000), range(1000), turns, echoes, lag, 0, HOST)
+    return [int(batch) for batch in batches]
+
+
+def test_each_batch_returns_after_its_lag():
+    assert echoed(range(5), 1, 7) == [0, 1, 2, 3, 4]
+    assert echoed(range(30, 39), 3, 4) == [10, 6, 2, 11, 7, 3, 12, 8, 4]
+
+
+@pytest.mark.parametrize("start", [1, 7, 26, 61])
+def test_a_resumed_run_sees_the_batches_of_an_unbroken_one(start):
+    assert echoed(range(start, 90), 3, 4) == echoed(range(90), 3, 4)[start:]
+
+
+def test_varied_crops_keep_their_own_targets():
+    scenes = RenderedScenes(Renderer(Style(96, 96, 14, 30)), "varied", 24)
+    batch = DenseBatch.of(list(scenes))
+    changed, turned = varied(batch, Rng(0)), 0
+    assert changed.images.min() >= 0 and changed.images.max() <= 1
+
+    def shape(image):
+        edges = image.float().diff(dim=2).abs().sum(0).flatten()
+        return edges / edges.norm()
+
+    originals = [(k, axes) for k in range(24) for axes in ((), (1, 2))]
+    shapes = torch.stack([shape(batch.images[k].flip(axes)) for k, axes in originals])
+    for row, image in enumerate(changed.images):
+        source, axes = originals[(shapes @ shape(image)).argmax()]
+        turned += bool(axes)
+        for new, old in zip(changed.targets, batch.targets, strict=True):
+            assert torch.equal(new[row], old[source].flip(axes))
+    assert 0 < turned < 12
+
+
+def test_maps_that_follow_the_shift_agree():
+    logits = 6 * torch.randn(2, 2, 48, 48, generator=torch.manual_seed(0))
+    assert shift_disagreement(logits, logits.roll((1, 3), (2, 3)), (2, 6)) < 1e-9
+    assert shift_disagreement(logits, logits.roll((3, 1), (2, 3)), (2, 6)) > 0.3
+
+
+def test_the_gradient_of_the_crf_reaches_the_poses(sign):
+    model = load()
+    image = model.prepare(read_image(sign()[0]), tiled=False)
+    (scan,) = scan_views(model.network, model.settings.scales, [image])
+    crf = model.infer(model.propose(scan).candidates, TextKernels.of(scan.views, scan.maps), 1)
+    (gradient,) = torch.autograd.grad(crf.log_odds.sum(), scan.maps.pose.pixels)
+    assert gradient.isfinite().all()
+    assert (gradient.abs().sum(0) > 0).all()
