@@ -1,5 +1,6 @@
 defaults:
   - _self_
+  - backbone: small
   - override /optimizer@_global_.optimizer: muon
   - override /scheduler@_global_.scheduler: warmup_stable_decay
 
@@ -38,6 +39,7 @@ training:
   crf_rate_factor: 5  # the CRFs' own weights are few and of size 1, so they take longer steps
   gradient_clip: 5
   keep: best  # or last: the checkpoint that weights.pt and metrics.json are made from
+  pretrained_encoder: false  # true starts a torchvision backbone from its ImageNet weights
   network:  # the first phase, in which the network learns alone
     steps: 0  # 0 takes the shipped network and recogniser
     batch_size: 8

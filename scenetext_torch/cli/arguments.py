@@ -21,6 +21,7 @@ _EXAMPLES = """examples:
   scenetext detect photos --boxes labels --words products.txt
   scenetext extract crops --out masks
   scenetext score --truth labels --found results --protocol iou
+  scenetext export --out onnx
 
 exit status: 0 if every image was read, 1 if some were not, 2 for a wrong call"""
 
@@ -92,6 +93,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--protocol", metavar="NAME", help="icdar2003, deteval, icdar2013, iou or end_to_end")
     add("--lines", action="store_true", help="a true label with spaces in it is a line of words")
     add("--format", choices=["text", "json"], default="text", help="of the figures")
+
+    add = bare("export", "Write the network and the reader as ONNX.").add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="for detector.onnx and reader.onnx")
+    add("--model", default="context_crf", metavar="NAME_OR_PATH", help="a context_crf checkpoint")
     return parser
 
 

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from scenetext_torch.context.encoders import EncoderName, encoder_stages
 from scenetext_torch.ops.layers import ConvBnRelu, PointwiseConv
 from scenetext_torch.ops.mosaic import Mosaic
 
@@ -19,8 +21,7 @@ _LONGEST_SIDE = 2560
 """A longer picture passes alone: a tall one and a wide one would leave a mosaic nearly bare."""
 
 
-@dataclass(frozen=True)
-class DenseMaps:
+class DenseMaps(NamedTuple):
     """Dense maps of B pictures, which are padded to H×W, a multiple of the network's stride."""
 
     strokes: Tensor
@@ -32,13 +33,9 @@ class DenseMaps:
     features: Tensor
     """B×C×H/4×W/4."""
 
-    @property
-    def maps(self) -> tuple[Tensor, ...]:
-        return self.strokes, self.heatmaps, self.pose, self.features
-
     @staticmethod
     def join(parts: Sequence["DenseMaps"]) -> "DenseMaps":
-        return DenseMaps(*map(torch.cat, zip(*(part.maps for part in parts), strict=True)))
+        return DenseMaps(*map(torch.cat, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -47,10 +44,14 @@ class NetworkSettings:
     """The channels at strides 2, 4, 8 and so on."""
     depths: tuple[int, ...] = (1, 2, 3, 2)
     """The residual layers at each stride from 4."""
+    encoder: EncoderName | None = None
+    """A torchvision model in place of those layers. `widths` are then the decoder's, five."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.depths) == len(self.widths) - 1 or min(self.widths) < 3:
             raise ValueError("a network needs one more width than depths, each at least 3")
+        if self.encoder and len(self.widths) != 5:
+            raise ValueError(f"a network on {self.encoder} needs five widths")
 
 
 class ContextNetwork(nn.Module):
@@ -59,11 +60,18 @@ class ContextNetwork(nn.Module):
         widths, depths = settings.widths, settings.depths
         self.stride = 2 ** len(widths)
         self.channels = widths[1]
-        self.stem = ConvBnRelu(3, widths[0], stride=2, kernel=4)
-        self.down = nn.ModuleList(
-            nn.Sequential(ConvBnRelu(fine, coarse, 2), *(_Residual(coarse) for _ in range(depth)))
-            for (fine, coarse), depth in zip(pairwise(widths), depths, strict=True)
-        )
+        self.lateral = nn.ModuleList()
+        """From a torchvision encoder's channels to the decoder's."""
+        if settings.encoder:
+            stages, channels = encoder_stages(settings.encoder)
+            for own, width in zip(channels, widths, strict=True):
+                self.lateral.append(ConvBnRelu(own, width, kernel=1, padding=0))
+        else:
+            stages = [ConvBnRelu(3, widths[0], stride=2, kernel=4)]
+            for (fine, coarse), depth in zip(pairwise(widths), depths, strict=True):
+                first = ConvBnRelu(fine, coarse, 2)
+                stages.append(nn.Sequential(first, *(_Residual(coarse) for _ in range(depth))))
+        self.stem, self.down = stages[0], nn.ModuleList(stages[1:])
         self.narrow = nn.ModuleList(
             PointwiseConv(coarse, fine) for fine, coarse in pairwise(widths)
         )
@@ -72,6 +80,11 @@ class ContextNetwork(nn.Module):
         self.height_head = PointwiseConv(widths[1], 1)
         assert self.fine_head.bias is not None
         nn.init.constant_(self.fine_head.bias, -3)  # Little of a picture is text.
+
+    def take_encoder(self, stages: Sequence[nn.Module]) -> None:
+        """The weights of another copy of its `encoder_stages`."""
+        for own, other in zip((self.stem, *self.down), stages, strict=True):
+            own.load_state_dict(other.state_dict())
 
     @property
     def device(self) -> torch.device:
@@ -94,17 +107,19 @@ class ContextNetwork(nn.Module):
         pictures = [self.padded(picture, *picture.shape[1:]) for picture in pictures]
         passes = defaultdict(list)
         for index, picture in enumerate(pictures):
-            passes[_batch_key(picture) or index].append(index)
+            # torchvision's blocks would see across the gaps of a mosaic.
+            key = picture.shape if self.lateral else _batch_key(picture)
+            passes[key or index].append(index)
         seen: dict[int, DenseMaps] = {}
         for indices in passes.values():
             group = [pictures[index] for index in indices]
             if len({picture.shape for picture in group}) == 1:
                 batch = group[0][None] if len(group) == 1 else torch.stack(group)
-                parts = [list(maps.split(1)) for maps in self(batch).maps]
+                parts = [list(maps.split(1)) for maps in self(batch)]
             else:
                 mosaic = Mosaic.shelves(group, self.stride, gap=1)
                 inside = (mosaic.owners() < len(group)).float().to(self.device)[None, None]
-                parts = list(map(mosaic.cut, self(mosaic.pixels, inside).maps))
+                parts = list(map(mosaic.cut, self(mosaic.pixels, inside)))
             seen |= zip(indices, map(DenseMaps, *parts), strict=True)
         return [seen[index] for index in range(len(pictures))]
 
@@ -126,12 +141,14 @@ class ContextNetwork(nn.Module):
             for layer in stage.children():
                 maps = apart(layer(maps))
             levels.append(maps)
+        for level, lateral in enumerate(self.lateral):
+            levels[level] = lateral(levels[level])
         for level in reversed(range(len(self.up))):
             coarse = apart(self.narrow[level](levels[level + 1]))
             levels[level] = self.up[level](_doubled_onto(coarse, levels[level]))
         fine, features = self.fine_head(levels[0].float()), levels[1].float()
         rows = fine.permute(0, 2, 3, 1)[..., :4].unflatten(3, (2, 2))
-        strokes = rows.transpose(2, 3).reshape(len(images), 1, *images.shape[2:])
+        strokes = rows.transpose(2, 3).reshape(images.shape[0], 1, *images.shape[2:])
         # The direction is read off three features as they are. A learned head shrinks to nothing
         # before the features can tell the sine, and then passes them no gradient.
         upright, falling, rising = features[:, :3].contiguous().split(1, 1)

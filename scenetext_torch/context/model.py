@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import compress
-from typing import Self
+from itertools import chain, compress
+from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -34,14 +35,17 @@ from scenetext_torch.detection.graph import InfluenceField, Pairs, non_maximum_s
 from scenetext_torch.detection.pool import CandidatePool, PreparedImage
 from scenetext_torch.detection.potentials import CharacterPotentials, Potentials
 from scenetext_torch.detection.words import WordHypothesis, word_hypotheses
+from scenetext_torch.errors import InputError
 from scenetext_torch.inference.detector import DetectOptions, Detector
+from scenetext_torch.inference.given_boxes import given_quads
 from scenetext_torch.inference.model import Output, check_batch
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.layers import native_bfloat16
 from scenetext_torch.ops.resampling import resize, to_host_bytes, to_unit
-from scenetext_torch.reader.alphabet import EUROPEAN
+from scenetext_torch.reader.alphabet import EUROPEAN, UNKNOWN
 from scenetext_torch.reader.confidence import DETECTED, GIVEN, TextConfidence, given_text_cues
 from scenetext_torch.reader.decoding import Vocabulary
+from scenetext_torch.reader.differentiable import WordLogits, read_logits, spelling_losses
 from scenetext_torch.reader.language import LanguageModel
 from scenetext_torch.reader.network import Reader, ReaderSettings
 from scenetext_torch.reader.reading import Reading, Rereading, TextRegion, read_lines
@@ -142,6 +146,31 @@ class ContextCrf(Detector, Extractor):
             height, width = images[0].views[0].picture.shape[1:]
             strokes = [maps.strokes[0, :, :height, :width] for maps in scan.main]
             return Output(text, torch.stack([resize(s, *batch.shape[2:]) for s in strokes]))
+
+    @property
+    def alphabet(self) -> tuple[str, ...]:
+        """What each class of `read_logits` writes: first CTC's blank, which writes nothing."""
+        return "", UNKNOWN, " ", *self.settings.alphabet
+
+    def read_logits(self, batch: Tensor, quads: Sequence[ArrayLike]) -> WordLogits:
+        """The reader's CTC logits for some words of B×3×H×W floats, differentiable in those.
+
+        `quads` has each image's N×4×2 corners, clockwise from the text's top left, or N×4 boxes.
+        """
+        check_batch(batch)
+        if len(quads) != len(batch):
+            raise InputError(f"quads needs an entry for each of the {len(batch)} images")
+        with self.full_precision():
+            return read_logits(self.reader, to_unit(batch), [*map(given_quads, quads)])
+
+    def reading_loss(
+        self, batch: Tensor, quads: Sequence[Any], texts: Sequence[Sequence[str]]
+    ) -> Tensor:
+        """For each word of `read_logits`, minus the log-probability that it reads as its text."""
+        if any(isinstance(own, str) for own in texts) or [*map(len, texts)] != [*map(len, quads)]:
+            raise InputError("texts needs a list for each image, with a text for each of its quads")
+        found = self.read_logits(batch, quads)
+        return spelling_losses(found, [*chain(*texts)], self.settings.alphabet)
 
     def prepare(
         self, image: Tensor, scale: float | None = None, *, tiled: bool = True

@@ -15,7 +15,7 @@ import zipfile
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import torch
 from torch import nn
@@ -27,6 +27,13 @@ from scenetext_torch.inference.model import Model
 from scenetext_torch.ops.threads import keep_forks_working
 from scenetext_torch.settings import override
 
+if TYPE_CHECKING:
+    from scenetext_torch.context.model import ContextCrf
+    from scenetext_torch.superpixel.model import SuperpixelCrf
+    from scenetext_torch.swt.model import SwtCrf
+
+type Device = str | torch.device
+type AddedPotentials = Mapping[str, nn.Module] | None
 PREFIX = "model."
 MODELS = {
     "context_crf": "context.model:ContextCrf",
@@ -38,14 +45,29 @@ DEFAULT_MODEL = "context_crf"
 SHIPPED = Path(__file__).parent / "weights"
 
 
+@overload
+def load(  # type: ignore[overload-overlap]
+    checkpoint: Literal["swt_crf"], device: Device = ..., potentials: AddedPotentials = ...
+) -> "SwtCrf": ...
+@overload
+def load(  # type: ignore[overload-overlap]
+    checkpoint: Literal["superpixel_crf"], device: Device = ..., potentials: AddedPotentials = ...
+) -> "SuperpixelCrf": ...
+@overload
+def load(
+    checkpoint: str | os.PathLike[str] = ...,
+    device: Device = ...,
+    potentials: AddedPotentials = ...,
+) -> "ContextCrf": ...
 def load(
     checkpoint: str | os.PathLike[str] = DEFAULT_MODEL,
-    device: str | torch.device = "cpu",
-    potentials: Mapping[str, nn.Module] | None = None,
+    device: Device = "cpu",
+    potentials: AddedPotentials = None,
 ) -> Any:
     """A shipped model by its name, or any model from its checkpoint, in eval mode.
 
     A model that was trained with potentials of its own needs new modules for them, by name.
+    To a type checker, a path holds the default model.
     """
     try:
         torch.empty(0, device=device)

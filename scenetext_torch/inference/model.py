@@ -88,3 +88,8 @@ def check_batch(batch: Tensor) -> None:
         raise InputError(
             f"expected B×3×H×W floats from 0 to 1, not {batch.dtype} of shape {tuple(batch.shape)}"
         )
+    off_centre = (batch.detach() - 0.5).abs()
+    # A generator overshoots a little everywhere, and further at a few edges.
+    if not ((off_centre > 0.75).float().mean() < 0.01) & (off_centre.amax() < 1.5):
+        low, high = (float(end) for end in batch.detach().aminmax())
+        raise InputError(f"expected floats from 0 to 1, but these run from {low:.3g} to {high:.3g}")

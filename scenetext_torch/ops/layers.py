@@ -66,7 +66,7 @@ class ConvBnRelu(nn.Sequential):
         weight, bias = kept or _fold([self])[self]
         input = input.to(weight.dtype)
         stride, padding, dilation = convolution.stride, convolution.padding, convolution.dilation
-        if input.shape[2:] == weight.shape[2:] and not any(padding):
+        if not any(padding) and input.shape[2:] == weight.shape[2:]:
             # One cell sees all of the input, and a product of matrices is twice as fast.
             rows = (maps.permute(0, 2, 3, 1).flatten(1) for maps in (input, weight))
             return functional.linear(next(rows), next(rows), bias).relu_()[..., None, None]

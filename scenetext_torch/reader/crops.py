@@ -18,6 +18,8 @@ COLUMN = 4
 """Pixels in one column of the reader's features. A word is a whole number of columns wide."""
 GAP = 2
 """Blank columns between two words: as far as any one layer of the reader reaches."""
+FLAT_SPREAD = 3
+"""Grey levels added to a crop's spread, so that a flat crop's noise is not blown up."""
 _ABOVE, _BESIDE = 3, 4
 """Pixels of the surroundings that a crop shows."""
 _WIDEST = 32_000
@@ -81,5 +83,5 @@ class CropBatch:
 
 def _normalised(pixels: np.ndarray) -> Tensor:
     mean, spread = (value[:, 0] for value in cv2.meanStdDev(pixels))
-    gain = (np.eye(3, 4) - np.outer(mean, [0, 0, 0, 1])) / (spread.mean() + 3)
+    gain = (np.eye(3, 4) - np.outer(mean, [0, 0, 0, 1])) / (spread.mean() + FLAT_SPREAD)
     return torch.from_numpy(cv2.transform(pixels.astype("f4"), gain)).permute(2, 0, 1)

@@ -1,6 +1,7 @@
 """The network that reads lines: CTC logits and a box for each frame."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -40,14 +41,13 @@ class ReaderSettings:
             )
 
 
-@dataclass(frozen=True)
-class ReaderOutput:
-    """The reader's answer for the F frames of N words, one word after another."""
+class ReaderOutput(NamedTuple):
+    """The reader's answer for N words. Frames are N×T, or one word after another from a strip."""
 
     letters: Tensor
-    """F×classes logits."""
+    """…×classes logits."""
     boxes: Tensor
-    """F×4: the box of the character at each frame, from the frame's middle, in `BOX_UNIT`s."""
+    """…×4: the box of the character at each frame, from the frame's middle, in `BOX_UNIT`s."""
     kinds: Tensor
     """N×3 logits."""
 
@@ -78,15 +78,25 @@ class Reader(nn.Module):
         self.kinds = nn.Linear(settings.summary, 3)
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, batch: CropBatch) -> ReaderOutput:
-        batch = to_device(batch, self.letters.weight.device)
-        crop, inside, half = batch.word, batch.word < batch.count, len(self.neighbours) // 2
-        features = self.neighbours(self.shapes(batch.pixels, inside), inside, 0, half)
-        summary = self.summary(group_mean(features[0, :, 0].T.float(), crop, batch.count + 1)[0])
-        features = features + (self.advice(summary)[crop] * inside[:, None]).T[None, :, None]
-        features = self.neighbours(features, inside, half)
-        frames = self.frames(features)[0, :, 0].T[inside].reshape(-1, self.settings.frame_features)
-        return ReaderOutput(self.letters(frames), self.boxes(frames), self.kinds(summary[:-1]))
+    def forward(self, pixels: Tensor, word: Tensor | None = None, count: int = 0) -> ReaderOutput:
+        """From N×3×32×W normalised crops, or from the fields of a `CropBatch`."""
+        inside, half = None if word is None else word < count, len(self.neighbours) // 2
+        features = self.neighbours(self.shapes(pixels, inside), inside, 0, half)
+        if word is None or inside is None:
+            summary = self.summary(features.float().mean((2, 3)))
+            advice = self.advice(summary)[..., None, None]
+        else:
+            summary = self.summary(group_mean(features[0, :, 0].T.float(), word, count + 1)[0])
+            advice = (self.advice(summary)[word] * inside[:, None]).T[None, :, None]
+            summary = summary[:-1]
+        columns = self.frames(self.neighbours(features + advice, inside, half))[:, :, 0].mT
+        columns = columns if inside is None else columns[0, inside]
+        frames = columns.unflatten(-1, (COLUMN // FRAME, -1)).flatten(-3, -2)
+        return ReaderOutput(self.letters(frames), self.boxes(frames), self.kinds(summary))
+
+    def read_strip(self, batch: CropBatch) -> ReaderOutput:
+        pixels, word = to_device((batch.pixels, batch.word), self.letters.weight.device)
+        return self(pixels.float(), word, batch.count)
 
     def compile_layers(self) -> None:
         """For training on batches of one width, where it saves a third of the time."""
@@ -116,12 +126,17 @@ class _Layers(nn.ModuleList):
     """In turn, and residual where the shape stays. Gaps stay blank, so no crop sees another."""
 
     def forward(
-        self, features: Tensor, inside: Tensor, start: int = 0, stop: int | None = None
+        self, features: Tensor, inside: Tensor | None, start: int = 0, stop: int | None = None
     ) -> Tensor:
         for layer in list(self)[start:stop]:
             after = layer(features)
+            if inside is None:
+                features = features + after if after.shape[1:3] == features.shape[1:3] else after
+                continue
             mask = inside.repeat_interleave(after.shape[3] // len(inside)).to(after.dtype)
             features = (
-                features.addcmul(after, mask) if after.shape == features.shape else after * mask
+                features.addcmul(after, mask)
+                if after.shape[1:3] == features.shape[1:3]
+                else after * mask
             )
         return features

@@ -160,7 +160,7 @@ def _read(reader: Reader, jobs: Sequence[_Attempt], spell: Spell) -> list[list[R
 def _readings(
     reader: Reader, crops: Sequence[RectifiedCrop], turns: Sequence[int], spell: Spell
 ) -> Iterator[Reading]:
-    found = reader(CropBatch.of(crops))
+    found = reader.read_strip(CropBatch.of(crops))
     frames = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
     table, kinds = (part.numpy() for part in to_device((frames, found.kinds.log_softmax(1)), HOST))
     widths = [crop.pixels.shape[1] for crop in crops]

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from scenetext_torch.context.backbone import DenseMaps
+from scenetext_torch.context.encoders import encoder_stages
 from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.context.scan import scan_views
 from scenetext_torch.context.text_kernels import TextKernels
+from scenetext_torch.errors import InputError
 from scenetext_torch.inference.checkpoint import load
 from scenetext_torch.reader.network import Reader
 from scenetext_torch.training.config import weighted
@@ -66,6 +68,8 @@ class ContextTask(Task):
             unused |= dict.fromkeys(_MAIN_LOOP, "there are no epochs, only the phases before them")
         if self.anchor is None:
             unused["fine_tuning"] = "fine-tuning needs init=, and data other than the mixture"
+        if initialised or not self.model.settings.network.encoder:
+            unused["pretrained_encoder"] = "no torchvision backbone is trained from its start"
         for name in ("network", "reader"):
             if not (phase := getattr(self.config, name)).steps:
                 keys = (f"{name}.{key}" for key in vars(phase) if key != "steps")
@@ -75,7 +79,18 @@ class ContextTask(Task):
     def initialise(self, data: ContextDataModule) -> None:
         """Takes the shipped networks, except those that this run trains from the start."""
         shipped = load(ContextCrf.name)
+        sizes = self.model.settings.network
+        if sizes.encoder and self.config.pretrained_encoder:
+            try:
+                self.model.network.take_encoder(encoder_stages(sizes.encoder, pretrained=True)[0])
+            except OSError as error:
+                raise InputError(
+                    f"cannot download the weights of {sizes.encoder} ({error}); "
+                    "model.training.pretrained_encoder=false starts from random ones"
+                ) from error
         if not self.config.network.steps:
+            if sizes != shipped.settings.network:
+                raise InputError("a network of other sizes needs model.training.network.steps")
             self.model.network.load_state_dict(shipped.network.state_dict())
             self.model.recogniser.load_state_dict(shipped.recogniser.state_dict())
         if not self.config.reader.steps:

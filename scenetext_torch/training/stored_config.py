@@ -25,6 +25,7 @@ _FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
     "context_crf": {
         "turned_share": 0.25,
         "crf_rate_factor": 5,
+        "pretrained_encoder": False,
         "loss_weights": {"strokes": 1, "kernel": 1, "centres": 0.7, "small": 0.3, "pose": 0.7}
         | {"agreement": 0}
         | {"letters": 1, "clutter": 0.5, "upside_down": 0.5, "word_links": 1, "line_links": 0.25},

@@ -67,7 +67,7 @@ class SuperpixelTask(Task):
         if config.refit:
             fit_context(self.model, data.training_crops, config.stumps, config.pixels, seed)
         else:
-            self.model.context.load_state_dict(load(SuperpixelCrf.name).context.state_dict())
+            self.model.context.load_state_dict(load("superpixel_crf").context.state_dict())
 
     def configure_callbacks(self) -> list[pl.Callback]:
         tolerance = self.config.gradient_tolerance

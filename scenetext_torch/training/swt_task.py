@@ -54,7 +54,7 @@ class SwtTask(Task):
     def initialise(self, data: SwtDataModule) -> None:
         config, seed = self.config.recogniser, data.images.seed
         if config.glyphs is None:
-            self.model.recogniser.load_state_dict(load(SwtCrf.name).recogniser.state_dict())
+            self.model.recogniser.load_state_dict(load("swt_crf").recogniser.state_dict())
         else:
             rng = Rng(seed)
             features = [glyph_features(part, rng) for part in read_glyphs(Path(config.glyphs))]

@@ -72,7 +72,7 @@ def test_reduced_precision_is_off_until_asked_for_and_barely_moves_the_maps(sign
     model, batch = scenetext_torch.load(), read_image(sign()[0])[None]
     full = model.network(batch)
     with model.predicting():
-        torch.testing.assert_close(model.network(batch).maps, full.maps, atol=1e-3, rtol=0)
+        torch.testing.assert_close(model.network(batch), full, atol=1e-3, rtol=0)
     model.reduced_precision = True
     with model.predicting():
         reduced = model.network(batch)
@@ -89,4 +89,4 @@ def test_reduced_precision_stays_in_float32_where_onednn_is_held_back(monkeypatc
     batch = read_image(sign()[0])[None]
     full = context.network(batch)
     with context.predicting():
-        torch.testing.assert_close(context.network(batch).maps, full.maps, atol=1e-3, rtol=0)
+        torch.testing.assert_close(context.network(batch), full, atol=1e-3, rtol=0)

@@ -108,7 +108,7 @@ def test_pictures_that_share_a_pass_get_the_maps_that_they_have_alone(device):
     together = to_device(network.each(to_device(pictures, device)), HOST)
     assert len(passes) == 2
     for picture, seen in zip(pictures, together, strict=True):
-        torch.testing.assert_close(seen.maps, alone(picture[None]).maps, atol=2e-3, rtol=1e-3)
+        torch.testing.assert_close(seen, alone(picture[None]), atol=2e-3, rtol=1e-3)
 
 
 def test_batches_side_by_side_give_the_words_of_the_host(device, context, sign, monkeypatch):

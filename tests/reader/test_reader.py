@@ -82,8 +82,8 @@ def test_no_word_of_a_strip_sees_another(context):
     words = [
         RectifiedCrop(noise.integers(0, 255, (32, w, 3), np.uint8), np.eye(3)) for w in (12, 80, 44)
     ]
-    together = context.reader(CropBatch.of(words))
-    alone = [context.reader(CropBatch.of([word])) for word in words]
+    together = context.reader.read_strip(CropBatch.of(words))
+    alone = [context.reader.read_strip(CropBatch.of([word])) for word in words]
     for name in ("letters", "boxes", "kinds"):
         parts = torch.cat([getattr(found, name) for found in alone])
         torch.testing.assert_close(getattr(together, name), parts, atol=1e-3, rtol=1e-3)
@@ -97,7 +97,7 @@ def test_an_adopted_alphabet_keeps_each_known_letter(context):
     )
     known = [FIRST_LETTER + context.settings.alphabet.index(c) for c in "b7"]
     torch.testing.assert_close(
-        reader(strip).letters[:, -2:], context.reader(strip).letters[:, known]
+        reader.read_strip(strip).letters[:, -2:], context.reader.read_strip(strip).letters[:, known]
     )
 
 
@@ -122,7 +122,7 @@ def test_a_label_without_case_accepts_either(cased, free):
     def reader(_):
         return ReaderOutput(letters, torch.zeros(6, 4), torch.zeros(1, 3))
 
-    reader.alphabet = ALPHABET
+    reader.alphabet, reader.read_strip = ALPHABET, reader
     loss = reader_losses(reader, reader_batch([ReaderSample(crop, UPRIGHT, word)], ALPHABET))
     assert (loss["spelling"].item() < 0.01) == free
 

@@ -39,6 +39,7 @@ class ContextConfig(DetectorConfig):
     steps_per_epoch: PositiveInt
     network_learning_rate: PositiveFloat
     crf_rate_factor: PositiveFloat
+    pretrained_encoder: bool
     network: PhaseConfig
     reader: ReaderConfig
     fine_tuning: FineTuningConfig

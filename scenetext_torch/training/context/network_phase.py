@@ -65,7 +65,7 @@ def varied(batch: DenseBatch, rng: Rng) -> DenseBatch:
 def network_losses(network: ContextNetwork, batch: DenseBatch) -> dict[str, Tensor]:
     images, count = batch.images, len(batch.images)
     copies = max(1, round(_SHIFTED_SHARE * count))
-    maps = network(torch.cat([images, images[:copies].roll(batch.shift, (2, 3))])).maps
+    maps = network(torch.cat([images, images[:copies].roll(batch.shift, (2, 3))]))
     own, shifted = DenseMaps(*(m[:count] for m in maps)), DenseMaps(*(m[count:] for m in maps))
     agreement = shift_disagreement(own.heatmaps[:copies, :2], shifted.heatmaps[:, :2], batch.shift)
     return dense_losses(own, batch.targets) | {"agreement": agreement}

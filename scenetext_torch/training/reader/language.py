@@ -119,7 +119,7 @@ def fit_language(language: LanguageModel, reader: Reader, samples: Sequence[Read
     ]
     vocabulary, frames = Vocabulary(reader.alphabet, unknown=True), []
     for batch in batches((crop for crop, _ in spelled), lambda crop: crop.columns, 2000):
-        chances = reader(CropBatch.of(batch)).letters.softmax(1).cpu()
+        chances = reader.read_strip(CropBatch.of(batch)).letters.softmax(1).cpu()
         parts = chances.split([crop.pixels.shape[1] // FRAME for crop in batch])
         frames += [vocabulary.allowed(part.numpy()) for part in parts]
     unweighted = language.prior()

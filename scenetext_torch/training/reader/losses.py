@@ -104,7 +104,7 @@ def _line_targets(examples: Sequence[ReaderSample], alphabet: str) -> LineTarget
 
 
 def reader_losses(reader: Reader, batch: ReaderBatch) -> dict[str, Tensor]:
-    found, groups = reader(replace(batch.strip, pixels=batch.strip.pixels.float())), batch.targets
+    found, groups = reader.read_strip(batch.strip), batch.targets
     letters = found.letters.float().log_softmax(1)
     marks = [FIRST_LETTER + k for k, c in enumerate(reader.alphabet) if not c.isalnum()]
     silent = letters[:, [BLANK, SPACE, *marks]].logsumexp(1)

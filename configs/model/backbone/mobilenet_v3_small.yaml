@@ -1,0 +1,7 @@
+# @package model
+defaults:
+  - _torchvision
+
+settings:
+  network:
+    encoder: mobilenet_v3_small
