@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from scenetext_torch.context.linking import LinkedCharacters
-from scenetext_torch.detection.words import WordHypothesis
+from scenetext_torch.context.potentials import LearnedCandidates
+from scenetext_torch.detection.words import WordHypothesis, mean_of_characters
 from scenetext_torch.reader.confidence import TEXT_CUES, logistic, text_cues
 
 CUES, READING_CUES = 6, 4
@@ -33,27 +34,37 @@ class WordConfidence(nn.Module):
         """From W×cues."""
         return logistic(cues, self.weights)
 
+    def logits(self, cues: Tensor) -> Tensor:
+        return cues @ self.weights[:-1] + self.weights[-1]
+
 
 def word_cues(
     linked: LinkedCharacters, hypotheses: Sequence[WordHypothesis], *, read: bool
 ) -> np.ndarray:
     """W×6 from detection, and four more from reading."""
-    found, line = linked.characters, linked.grouping.line
-    fill = (found.size[:, 1] / found.word_height).log().abs().numpy()
-    each = np.stack([linked.log_odds.clip(max=8), found.clutter.numpy().clip(-8), fill], 1)
-    in_line = np.bincount(line)
+    log_odds = torch.from_numpy(linked.log_odds)
+    cues = detection_cues(linked.characters, log_odds, linked.grouping.line, hypotheses)
     rows = []
-    for hypothesis in hypotheses:
-        count = len(hypothesis.rows)
-        sure, clutter, odd = each[hypothesis.rows].mean(0).tolist()
-        # A short word may be a scrap of a longer one, unless it is all of its line.
-        scrap = (count < in_line[hypothesis.line]) / count
-        rows.append([sure, clutter, odd, 1 / count, scrap, sure / count])
-        if read and (reading := hypothesis.reading):
-            wordlike = any(map(str.isalnum, hypothesis.letters))
-            excess = abs(np.log((len(hypothesis.letters) + 1) / (count + 1)))
-            rows[-1] += [min(reading.text_odds, 8), 4 * reading.legibility, wordlike, 2 * excess]
-    return np.array(rows, float).reshape(-1, CUES + read * READING_CUES)
+    for word in hypotheses if read else ():
+        reading = word.reading
+        assert reading
+        wordlike = any(map(str.isalnum, word.letters))
+        excess = abs(np.log((len(word.letters) + 1) / (len(word.rows) + 1)))
+        rows.append([min(reading.text_odds, 8), 4 * reading.legibility, wordlike, 2 * excess])
+    return np.c_[cues.numpy(), np.array(rows, float).reshape(len(cues), read * READING_CUES)]
+
+
+def detection_cues(
+    found: LearnedCandidates, log_odds: Tensor, line: np.ndarray, words: Sequence[WordHypothesis]
+) -> Tensor:
+    """W×6, differentiable in the characters. `line` has each character's."""
+    fill = (found.size[:, 1] / found.word_height).log().abs()
+    each = torch.stack([log_odds.clamp(max=8), found.clutter.clamp(min=-8), fill], 1)
+    means, in_line = mean_of_characters(each, words), np.bincount(line)
+    sizes = [(len(word.rows), len(word.rows) < in_line[word.line]) for word in words]
+    # A short word may be a scrap of a longer one, unless it is all of its line.
+    count, scrap = means.new_tensor(np.reshape(sizes, (-1, 2))).split(1, 1)
+    return torch.cat([means, 1 / count, scrap / count, means[:, :1] / count], 1)
 
 
 def detected_text_cues(words: Sequence[WordHypothesis]) -> np.ndarray:

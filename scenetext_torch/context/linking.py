@@ -25,6 +25,8 @@ class LinkedCharacters:
     characters: LearnedCandidates
     log_odds: np.ndarray
     grouping: Grouping
+    rows: np.ndarray
+    """Among all the CRF's candidates."""
 
 
 def link(
@@ -34,11 +36,12 @@ def link(
     chosen, terms = crf.distinct(crf.log_odds > characterness), crf.terms
     arrays = chosen, crf.log_odds, crf.pairs.edges, terms.same_word, terms.same_line
     candidates, arrays = to_device((crf.candidates, arrays), HOST)
-    kept, log_odds, edges, same_word, same_line = (array.numpy() for array in arrays)
+    kept, log_odds, edges, same_word, same_line = (array.detach().numpy() for array in arrays)
     among = kept[edges].all(0)
     ends = (kept.cumsum() - 1)[edges[:, among]]
     same_word, same_line = same_word[among], same_line[among]
-    found, log_odds = candidates[arrays[0]], log_odds[kept]
+    with torch.no_grad():
+        found, log_odds = candidates[arrays[0]], log_odds[kept]
     word = additive_linkage(len(found), ends, same_word - word_link)
     line = single_linkage(len(found), ends[:, (word[ends[0]] == word[ends[1]]) | (same_line > 0)])
 
@@ -47,7 +50,9 @@ def link(
     order = np.lexsort((along, word, mean_of_own_group(along, word), line))
     turned = replace(found, direction=torch.from_numpy(direction))
     grouping = Grouping(np.arange(len(order)), line[order], word[order])
-    return LinkedCharacters(turned[torch.from_numpy(order)], log_odds[order], grouping)
+    return LinkedCharacters(
+        turned[torch.from_numpy(order)], log_odds[order], grouping, np.flatnonzero(kept)[order]
+    )
 
 
 def _reading_directions(

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scenetext_torch.context.backbone import ContextNetwork, NetworkSettings
+from scenetext_torch.context.backbone import ContextNetwork, DenseMaps, NetworkSettings
 from scenetext_torch.context.candidates import SHAPE_FEATURES, ProposalSettings, recognise
 from scenetext_torch.context.confidence import (
     CUES,
@@ -20,13 +20,14 @@ from scenetext_torch.context.confidence import (
     READING_CUES,
     WordConfidence,
     detected_text_cues,
+    detection_cues,
     word_cues,
 )
 from scenetext_torch.context.linking import LinkedCharacters, LinkedCrfOutput, link
 from scenetext_torch.context.potentials import LearnedCandidates, LearnedTerms, Terms
 from scenetext_torch.context.pyramid import Pyramid
 from scenetext_torch.context.recogniser import PatchRecogniser
-from scenetext_torch.context.scan import Scan, scan_views
+from scenetext_torch.context.scan import Scan, network_inputs, scan_views
 from scenetext_torch.context.text_kernels import TextKernels
 from scenetext_torch.context.word_reading import read_hypotheses
 from scenetext_torch.crf import Schedule
@@ -38,7 +39,8 @@ from scenetext_torch.detection.words import WordHypothesis, word_hypotheses
 from scenetext_torch.errors import InputError
 from scenetext_torch.inference.detector import DetectOptions, Detector
 from scenetext_torch.inference.given_boxes import given_quads
-from scenetext_torch.inference.model import Output, check_batch
+from scenetext_torch.inference.model import Output, check_batch, eagerly
+from scenetext_torch.inference.word_tensors import word_tensors
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.layers import native_bfloat16
 from scenetext_torch.ops.resampling import resize, to_host_bytes, to_unit
@@ -135,17 +137,31 @@ class ContextCrf(Detector, Extractor):
         return *self.network.down.modules(), *self.network.up
 
     def forward(self, batch: Tensor) -> Output:
-        """The text map and stroke logits of B×3×H×W floats. Both are differentiable."""
-        check_batch(batch)
+        """The text map, stroke logits and unread words of B×3×H×W floats."""
+        eagerly(check_batch)(batch)
         with self.full_precision():
-            images = [self.prepare(image, tiled=False) for image in to_unit(batch)]
-            (scan,) = scan_views(self.network, self.settings.scales, images)
-            pool = self.propose(scan).after_nms(self.settings.nms_iou)
-            crf = self.infer(pool.candidates, TextKernels.of(scan.views, scan.maps), len(batch))
-            text = pool.text_map(crf.log_odds.sigmoid(), batch.shape)
-            height, width = images[0].views[0].picture.shape[1:]
-            strokes = [maps.strokes[0, :, :height, :width] for maps in scan.main]
-            return Output(text, torch.stack([resize(s, *batch.shape[2:]) for s in strokes]))
+            images, pictures = eagerly(self._main_views)(to_unit(batch))
+            return eagerly(self._through_crf)(images, self.network(pictures))
+
+    def _main_views(self, batch: Tensor) -> tuple[list[PreparedImage], Tensor]:
+        images = [self.prepare(image, tiled=False) for image in batch]
+        return images, torch.stack(network_inputs(self.network, [own.views[0] for own in images]))
+
+    def _through_crf(self, images: Sequence[PreparedImage], main: DenseMaps) -> Output:
+        each = map(DenseMaps, *(maps.split(1) for maps in main))
+        known = dict(zip((own.views[0] for own in images), each, strict=True))
+        (scan,) = scan_views(self.network, self.settings.scales, images, known=known)
+        pool = self.propose(scan).after_nms(self.settings.nms_iou)
+        crf = self.infer(pool.candidates, TextKernels.of(scan.views, scan.maps), len(images))
+        size, (height, width) = images[0].size, images[0].views[0].picture.shape[1:]
+        text = pool.text_map(crf.log_odds.sigmoid(), (len(images), 1, *size))
+        strokes = resize(main.strokes[:, 0, :height, :width], *size)[:, None]
+        linked, words = self.group(crf)
+        rows = torch.from_numpy(linked.rows).to(self.device)
+        found = crf.candidates[rows]
+        cues = detection_cues(found, crf.log_odds[rows], linked.grouping.line, words)
+        logits, margin = self.unread.logits(cues), self.settings.margin
+        return Output(text, strokes, word_tensors(words, margin, logits, cues, found.evidence))
 
     @property
     def alphabet(self) -> tuple[str, ...]:

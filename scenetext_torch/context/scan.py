@@ -36,10 +36,12 @@ def scan_views(
     pyramid: Pyramid,
     batch: Sequence[PreparedImage],
     pixels: float = math.inf,
+    known: Mapping[View, DenseMaps] | None = None,
 ) -> Iterator[Scan]:
     """Every view of a batch and every second look, in parts of about `pixels`."""
     for part in batches(numbered_views(batch), _pixels, pixels):
-        maps = _dense_maps(network, [view for _, view in part])
+        maps = dict(known or {})
+        maps |= _dense_maps(network, [view for _, view in part if view not in maps])
         main = {view: maps[view] for _, view in part if is_main(view)}
         closer = _second_looks(pyramid, batch, part, main)
         members = []
@@ -56,6 +58,10 @@ def scan_views(
 
 
 def _dense_maps(network: ContextNetwork, views: Sequence[View]) -> dict[View, DenseMaps]:
+    return dict(zip(views, network.each(network_inputs(network, views)), strict=True))
+
+
+def network_inputs(network: ContextNetwork, views: Sequence[View]) -> list[Tensor]:
     pictures = [view.picture for view in views]
     if views and pictures[0].device != network.device:
         pictures = list(ImageBatch.of(pictures).to(network.device))
@@ -63,7 +69,7 @@ def _dense_maps(network: ContextNetwork, views: Sequence[View]) -> dict[View, De
         if view.pixels < _SMALL_VIEW:
             size = (padded_size(side, network.stride) for side in view.picture.shape[1:])
             pictures[index] = network.padded(pictures[index], *size)
-    return dict(zip(views, network.each(pictures), strict=True))
+    return pictures
 
 
 def _second_looks(

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.grouping import Grouping, runs
 from scenetext_torch.ops.boxes import box_iou
 from scenetext_torch.ops.geometry import boxes_of
+from scenetext_torch.ops.groups import group_mean
 from scenetext_torch.reader.reading import Reading
 
 _SURE_SPACE = 0.5
@@ -82,7 +85,7 @@ def word_hypotheses(
     candidates: Candidates, confidence: np.ndarray, grouping: Grouping, alphabet: str | None
 ) -> list[WordHypothesis]:
     """Each word of a grouping, with its candidates' own letters if an alphabet names them."""
-    quads, direction = candidates.quads.numpy(), candidates.direction.numpy()
+    quads, direction = candidates.quads.detach().numpy(), candidates.direction.detach().numpy()
     image, letter = candidates.image.numpy(), candidates.letter.numpy()
     hypotheses = []
     for run in runs(grouping.word):
@@ -104,3 +107,14 @@ def word_hypotheses(
             )
         )
     return hypotheses
+
+
+def mean_of_characters(values: Tensor, hypotheses: Sequence[WordHypothesis]) -> Tensor:
+    """W×C, from a row for each candidate."""
+    rows = [word.rows for word in hypotheses]
+    members = (
+        np.concatenate([np.zeros(0, int), *rows]),
+        np.arange(len(rows)).repeat([*map(len, rows)]),
+    )
+    row, word = (torch.from_numpy(own).to(values.device) for own in members)
+    return group_mean(values[row], word, len(rows))[0]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import torch
 from PIL import Image
@@ -16,14 +16,29 @@ from scenetext_torch.ops.layers import fixed_weights
 from scenetext_torch.ops.threads import device_turn
 
 
+class Words(NamedTuple):
+    """Every word hypothesis of a batch, however doubtful."""
+
+    quads: Tensor
+    """W×4×2 corners in the batch's pixels, clockwise from the text's top left."""
+    image: Tensor
+    """W: the image of each."""
+    logits: Tensor
+    """W: the log-odds that each is a word; differentiable."""
+    features: Tensor
+    """W×C: the mean of its characters' features, then the cues behind `logits`; differentiable."""
+
+
 @dataclass(frozen=True)
 class Output:
-    """What calling a model gives. Both tensors are differentiable."""
+    """What calling a model gives. Both maps are differentiable."""
 
     text_map: Tensor
     """B×1×H×W: the probability of text, from the CRF's marginals."""
     stroke_logits: Tensor | None = None
     """B×1×H×W, from models that have a dense stroke map."""
+    words: Words | None = None
+    """From the detectors."""
 
 
 class Model(nn.Module):
@@ -81,6 +96,11 @@ def as_images(images: ImageLike | Iterable[ImageLike]) -> Iterable[ImageLike]:
     single = isinstance(images, str | bytes | bytearray | memoryview | os.PathLike | Image.Image)
     single = single or hasattr(images, "read")
     return [images] if single or getattr(images, "ndim", 4) < 4 else images  # type: ignore
+
+
+def eagerly[Stage: Callable[..., Any]](stage: Stage) -> Stage:
+    """A discrete stage, at which `torch.compile` breaks its graph. Others import no compiler."""
+    return cast(Stage, torch.compiler.disable(stage)) if torch.compiler.is_compiling() else stage
 
 
 def check_batch(batch: Tensor) -> None:

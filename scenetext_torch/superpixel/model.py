@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from scenetext_torch.inference.model import Output, check_batch
+from scenetext_torch.inference.model import Output, check_batch, eagerly
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.superpixel.adaboost import BoostedContext
 from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
@@ -22,8 +22,8 @@ class SuperpixelCrf(Extractor):
 
     def forward(self, batch: Tensor) -> Output:
         """The text map of B×3×H×W crops, differentiable in the pixels and θ."""
-        check_batch(batch)
-        return Output(torch.stack(self.stroke_marginals(list(batch))))
+        eagerly(check_batch)(batch)
+        return Output(torch.stack(eagerly(self.stroke_marginals)(list(batch))))
 
     def context_map(self, pictures: ImageBatch, strip: Strip) -> ImageBatch:
         return strip.spread(self.context(strip.image), pictures.sizes)

@@ -5,10 +5,12 @@ from typing import Self, cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from scenetext_torch.detection.grouping import Grouping, runs
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.ops.boxes import areas, intersections
+from scenetext_torch.ops.groups import group_mean
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.swt.candidates import HogCandidates
 from scenetext_torch.swt.decisions import GAP_CUES, WORD_CUES
@@ -41,7 +43,7 @@ class Evidence:
         found, unary = cast(HogCandidates, crf.candidates), crf.potentials.field.unary
         bar = torch.isin(found.letter, found.letter.new_tensor(list(map(ALPHABET.index, BARS))))
         looks = found.colour, found.log_stroke_width, found.bright, found.faintness, bar
-        odds = (unary[:, 1] - unary[:, 0]).clamp(-8, 8), crf.log_odds.clamp(-10, 10)
+        odds = clamped_odds(unary, crf.log_odds)
         pairs = crf.pairs.edges, crf.potentials.compatibility
         columns = [column.detach() for column in (found.image, found.boxes, *looks, *odds, *pairs)]
         return cls(*(column.numpy() for column in to_device(columns, HOST)))
@@ -110,38 +112,52 @@ class Evidence:
         ]
         return np.stack(cues, 1)
 
-    def word_cues(self, words: Grouping) -> np.ndarray:
-        """For each word: its characters' beliefs, its shape, its line, and what covers it."""
+    def word_cues(self, words: Grouping, odds: Tensor | None = None) -> Tensor:
+        """For each word: its characters' beliefs, its shape, its line, and what covers it.
+
+        They are differentiable in any `odds`, which then stand for `alone` and `refined`.
+        """
+        odds = torch.from_numpy(np.stack([self.alone, self.refined])) if odds is None else odds
         if not len(rows := words.candidate):
-            return np.zeros((0, WORD_CUES))
+            return odds.T[:0, :1].expand(0, WORD_CUES)
         starts = np.array([run.start for run in runs(words.word)])
-        count, line = np.diff(starts, append=len(rows)), words.line[starts]
-
-        def mean(values: np.ndarray) -> np.ndarray:
-            return np.add.reduceat(values.astype(float), starts) / count
-
-        def in_line(values: np.ndarray | None) -> np.ndarray:
-            return np.bincount(words.line, values)[line]
-
+        lengths = np.diff(starts, append=len(rows))
         low, high = np.split(self.boxes[rows], 2, 1)
         boxes = np.c_[np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)]
-        (width, height), (widths, heights) = (boxes[:, 2:] - boxes[:, :2]).T, (high - low).T
-        alone, refined = self.alone[rows], self.refined[rows]
-        sure = mean(sigmoid(refined))
+        looks = np.c_[self.faintness[rows], self.bar[rows], high - low].astype("f4")
+        arrays = rows, np.arange(len(starts)).repeat(lengths), words.line, words.line[starts]
+        tensors = [*map(torch.from_numpy, (*arrays, looks, boxes[:, 2:] - boxes[:, :2]))]
+        row, word, line, own_line, each, size = to_device(tensors, odds.device)
+
+        beliefs = odds.T[row]
+        each = torch.cat([beliefs, beliefs.sigmoid(), (-beliefs[:, 1:]).sigmoid(), each], 1)
+        means, count = group_mean(each, word, len(starts))
+        alone, refined, likely, sure, unsure, faintness, bar, widths, heights = means.T
+        of_lines, in_lines = group_mean(beliefs.sigmoid(), line, int(words.line.max()) + 1)
+        of_line, in_line, (width, height) = of_lines[own_line], in_lines[own_line], size.T
+        strength = (count * likely).numpy(force=True)
         cues = [
-            np.log(sure / (1 - sure)),
-            (count * sure).clip(max=4),
-            in_line(sigmoid(refined)).clip(max=4),
-            *map(mean, (refined, alone, self.faintness[rows], self.bar[rows])),
-            np.maximum.reduceat(alone, starts),
+            (sure / unsure).log(),
+            (count * sure).clamp(max=4),
+            (in_line * of_line[:, 1]).clamp(max=4),
+            refined,
+            alone,
+            faintness,
+            bar,
+            alone.detach().scatter_reduce(0, word, beliefs[:, 0], "amax", include_self=False),
             1 / count,
-            count / in_line(None),
-            in_line(sigmoid(alone)) / in_line(None),
-            count * mean(widths) / width,
-            *np.log([count, in_line(None), mean(heights) / height, width / height / count]),
-            _covered(self.image[rows[starts]], boxes, count * mean(sigmoid(alone))),
+            count / in_line,
+            of_line[:, 0],
+            count * widths / width,
+            *map(torch.log, (count, in_line, heights / height, width / height / count)),
+            odds.new_tensor(_covered(self.image[rows[starts]], boxes, strength)),
         ]
-        return np.stack(cues, 1)
+        return torch.stack(cues, 1)
+
+
+def clamped_odds(unary: Tensor, log_odds: Tensor) -> Tensor:
+    """2×N: `Evidence.alone` and `refined`."""
+    return torch.stack([(unary[:, 1] - unary[:, 0]).clamp(-8, 8), log_odds.clamp(-10, 10)])
 
 
 def _covered(image: np.ndarray, boxes: np.ndarray, strength: np.ndarray) -> np.ndarray:

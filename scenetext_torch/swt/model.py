@@ -20,14 +20,15 @@ from scenetext_torch.detection.potentials import CharacterPotentials, Potentials
 from scenetext_torch.detection.words import WordHypothesis, word_hypotheses
 from scenetext_torch.inference.checkpoint import load
 from scenetext_torch.inference.detector import DetectOptions, Detector
-from scenetext_torch.inference.model import Output, check_batch
+from scenetext_torch.inference.model import Output, check_batch, eagerly
+from scenetext_torch.inference.word_tensors import word_tensors
 from scenetext_torch.ops.resampling import to_host_bytes, to_unit
 from scenetext_torch.ops.threads import device_turn
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.ops.views import View, Views
 from scenetext_torch.swt.candidates import Describer, HogCandidates
-from scenetext_torch.swt.cues import Evidence, sigmoid
-from scenetext_torch.swt.decisions import Decisions
+from scenetext_torch.swt.cues import Evidence, clamped_odds, sigmoid
+from scenetext_torch.swt.decisions import Decisions, perceive
 from scenetext_torch.swt.grouping import Linkage, break_words, link_lines, without_fences
 from scenetext_torch.swt.proposals import Proposals, Proposer
 from scenetext_torch.swt.recogniser import ALPHABET, HogRecogniser
@@ -105,18 +106,24 @@ class SwtCrf(Detector):
         self.decisions = Decisions()
 
     def forward(self, batch: Tensor) -> Output:
-        """The text map of B×3×H×W floats, differentiable in the pixels and the weights.
+        """The text map and the words of B×3×H×W floats, differentiable in pixels and weights."""
+        return eagerly(self._flowchart)(batch)
 
-        This is fig. 2 of the paper up to its last stage, which is `find_words`.
-        """
+    def _flowchart(self, batch: Tensor) -> Output:
+        """Fig. 2 of the paper."""
         check_batch(batch)
         with self.full_precision():
             images = [self.prepare(image) for image in to_unit(batch)]  # 2.1: stroke widths
             pool = self.propose(images)  # 2.2: recognition
             pool, crf = self.infer_with_recovery(pool)  # 2.3 and 2.4
-            sum_product = replace(self.settings.inference, temperature=1)
-            marginals = sum_product(crf.potentials.field).nodes[:, 1]
-            return Output(pool.text_map(marginals, batch.shape))
+            graphs, max_product = crf.potentials.field, self.settings.inference
+            odds = clamped_odds(graphs.unary, max_product(graphs).log_odds)
+            words, cues = self.hypotheses(crf, read=False, odds=odds)  # 2.5: lines and words
+            confidence, margin = self.decisions.confidence, self.settings.margin
+            logits = perceive(cues, confidence.inputs, confidence.outputs)
+            tensors = word_tensors(words, margin, logits, cues, pool.candidates.features)
+            marginals = replace(max_product, temperature=1)(graphs).nodes[:, 1]
+            return Output(pool.text_map(marginals, batch.shape), words=tensors)
 
     def prepare(self, image: Tensor) -> SwtImage:
         return SwtImage.of(image, self.settings)
@@ -196,14 +203,16 @@ class SwtCrf(Detector):
         least = self.least_confidence() if options.threshold is None else options.threshold
         return [word for word in self.hypotheses(crf, options.read)[0] if word.confidence >= least]
 
-    def hypotheses(self, crf: CrfOutput, read: bool) -> tuple[list[WordHypothesis], np.ndarray]:
+    def hypotheses(
+        self, crf: CrfOutput, read: bool, odds: Tensor | None = None
+    ) -> tuple[list[WordHypothesis], Tensor]:
         """Every word, however doubtful, and the cues that its confidence comes from."""
         evidence = Evidence.of(crf)
         grouping = self.group(crf, evidence)
         found = to_device(crf.candidates.only(Candidates), HOST)
         words = word_hypotheses(found, sigmoid(evidence.refined), grouping, ALPHABET * read)
-        cues = evidence.word_cues(grouping)
-        chances = sigmoid(self.decisions.confidence(cues)).tolist()
+        cues = evidence.word_cues(grouping, odds)
+        chances = sigmoid(self.decisions.confidence(cues.numpy(force=True))).tolist()
         return [replace(w, confidence=c) for w, c in zip(words, chances, strict=True)], cues
 
     def least_confidence(self, *, read: bool = True) -> float:

@@ -11,10 +11,12 @@ from scenetext_torch.cli import main
 from scenetext_torch.context.backbone import ContextNetwork, NetworkSettings
 from scenetext_torch.context.encoders import EncoderName
 from scenetext_torch.images import read_image
+from scenetext_torch.inference.detector import DetectOptions
 from scenetext_torch.ops.geometry import quads_of, turn, warp
 from scenetext_torch.ops.resampling import to_host_bytes
 from scenetext_torch.reader.crops import CropBatch, RectifiedCrop
 from scenetext_torch.reader.differentiable import normalised, sample_crops
+from scenetext_torch.results.scene import words_of
 
 TEXTS = ["FRESH", "BREAD", "DAKAR"]
 
@@ -142,3 +144,49 @@ def test_a_pretrained_backbone_trains_and_loads_without_its_file(run, tmp_path, 
     file.unlink()
     learned = load("a/weights.pt").network.down[3][0][1].conv2.weight
     assert 0 < (learned - published["layer4.1.conv2.weight"]).abs().max() < 0.01
+
+
+@pytest.mark.parametrize("name", ["context_crf", "swt_crf"])
+def test_the_words_are_those_of_prediction_with_gradients(name, signs):
+    model, batch = load(name), signs[0].clone()
+    batch[1], batch[2] = 0.5, batch[2].roll(12, 2)
+    batch = (batch + 0.02 * torch.randn_like(batch)).clamp(0, 1).requires_grad_()
+    with torch.autocast("cpu"):
+        words = model(batch).words
+    # `predict` would round these floats to bytes first, and so see another image.
+    lines = model.detect([*map(model.prepare, batch.detach())], DetectOptions(0, read=False))
+    scenes = [words_of(own) for own in lines]
+    assert [*map(len, scenes)] == words.image.bincount(minlength=3).tolist()
+    assert len(scenes[0]) >= 3 and len(words.features) == len(words.logits)
+    for index, scene in enumerate(scenes):
+        for word in scene:
+            away = (words.quads - torch.tensor(word.quad)).abs().amax((1, 2))
+            row = (away + 1e3 * (words.image != index)).argmin()
+            assert away[row] <= 0.51
+            assert words.logits[row].sigmoid().item() == pytest.approx(word.confidence, abs=1e-3)
+    for value in (words.logits, words.features):
+        inputs = batch, model.potentials.get_parameter(next(model.potentials.named_parameters())[0])
+        pixels, weight = torch.autograd.grad(value.square().sum(), inputs, retain_graph=True)
+        assert pixels.isfinite().all() and pixels[0].any() and weight.any()
+
+
+@pytest.mark.parametrize("name", ["context_crf", "swt_crf"])
+def test_a_blank_batch_has_no_words_and_still_a_gradient(name, signs):
+    model, batch = load(name), torch.full((2, 3, 64, 64), 0.5, requires_grad=True)
+    words, others = model(batch).words, model(signs[0][:1]).words
+    assert words.quads.shape == (0, 4, 2) and words.features.shape == (0, others.features.shape[1])
+    words.logits.sum().backward()
+
+
+@pytest.mark.parametrize("name", ["context_crf", "swt_crf", "superpixel_crf"])
+def test_torch_compile_gives_the_same_output(name, signs):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph.code)
+        return graph
+
+    model, batch = load(name), signs[0][:2, :, 30:110, 30:210]
+    compiled, plain = torch.compile(model, backend=backend)(batch), model(batch)
+    torch.testing.assert_close(vars(compiled), vars(plain))
+    assert (name == "context_crf") == any(code.count("conv2d(") > 10 for code in graphs)

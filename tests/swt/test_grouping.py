@@ -40,7 +40,7 @@ def test_a_perceptron_without_units_is_logistic_regression():
     cues, weights = generator.normal(5, [1, 10, 0.1], (400, 3)), generator.random(400)
     answers = (cues - 5) @ [1, 0.1, -10] + generator.normal(0, 2, 400) > 0
     fit_perceptron(perceptron := Perceptron(3, 0), cues, answers, weights, 0, 0)
-    theirs = LogisticRegression(C=1e9, tol=1e-9, max_iter=9999).fit(cues, answers, weights)
+    theirs = LogisticRegression(alpha=0, tol=1e-9, max_iter=9999).fit(cues, answers, weights)
     assert perceptron(cues) == pytest.approx(theirs.decision_function(cues), abs=0.02)
 
 

@@ -71,7 +71,8 @@ def _fit_confidence(
     protocol: str,
 ) -> float:
     """The chance that a word is right, and the least to report. Gives the F that they reach."""
-    hypotheses, cues = model.hypotheses(crf, read=False)
+    hypotheses, table = model.hypotheses(crf, read=False)
+    cues = table.double().numpy()
     rows: list[list[int]] = [[] for _ in examples]
     words: list[Word] = []
     for row, hypothesis in enumerate(hypotheses):
