@@ -56,6 +56,14 @@ def test_a_frozen_detector_as_a_loss(context, capsys):
     torch.testing.assert_close(model.detector.state_dict(), context.state_dict(), atol=0, rtol=0)
 
 
+def test_the_deblurring_example_learns_and_its_reading_loss_reaches_the_network():
+    """How much that loss gains takes thousands of steps to show: see benchmarks/deblurring.py."""
+    deblur = example("deblur")
+    sharp, blurred, *_ = deblur["words"]("test", 16)
+    plain, guided = (deblur["train"](weight, 21, 4)(blurred) for weight in (0, 3e-4))
+    assert (plain - sharp).norm() < (blurred - sharp).norm() and not plain.equal(guided)
+
+
 def test_the_crf_as_a_layer():
     alone, together = example("crf_layer")["main"]()
     assert alone < 0.8 and together > 0.92

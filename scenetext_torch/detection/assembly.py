@@ -8,6 +8,8 @@ from itertools import groupby
 
 import numpy as np
 
+from scenetext_torch.detection.curves import Curve
+from scenetext_torch.detection.reading_order import reading_order
 from scenetext_torch.detection.words import WordHypothesis
 from scenetext_torch.ops.geometry import Box, Quad
 from scenetext_torch.results.scene import Character, Line, Word
@@ -47,15 +49,21 @@ def assemble(
 
 def word_of(hypothesis: WordHypothesis, size: tuple[int, int], margin: BoxMargin) -> Word:
     place = whole_pixels(*enclose(hypothesis.character_quads, hypothesis.direction, margin), size)
-    characters = characters_of(
-        hypothesis.letters, hypothesis.letter_confidence, hypothesis.letter_quads, size
-    )
+    left, top, right, bottom = place[0]
+    letters, within = hypothesis.letter_quads.clip((left, top)), (bottom, right)
+    characters = characters_of(hypothesis.letters, hypothesis.letter_confidence, letters, within)
+    outline = None
+    if curve := Curve.through(hypothesis.character_quads, hypothesis.direction):
+        outline = tuple(
+            map(tuple, np.rint(curve.outline()).clip(0, size[::-1]).astype(int).tolist())
+        )
     return Word(
         "".join(hypothesis.letters),
         hypothesis.confidence,
         *place,
         characters,
         hypothesis.text_confidence,
+        outline,
     )
 
 
@@ -75,28 +83,6 @@ def whole_pixels(box: np.ndarray, quad: np.ndarray, size: tuple[int, int]) -> tu
     corners = np.rint(np.concatenate([quad, box.reshape(2, 2)])).clip(0, size[::-1])
     *four, start, stop = map(tuple, corners.astype(int).tolist())
     return (*start, *stop), tuple(four)
-
-
-def reading_order(lines: Sequence[Line]) -> tuple[Line, ...]:
-    """Top to bottom, and left to right side by side, in the frame of most of the text."""
-    corners = np.reshape([line.quad for line in lines], (-1, 4, 2)) @ _COMPLEX
-    along = corners[:, 1] - corners[:, 0]
-    counts = np.array([sum(len(word.characters) for word in line.words) for line in lines])
-    votes = counts * along / np.abs(along).clip(1e-6)
-    sectors = np.rint(np.angle(votes) / (np.pi / 4)).astype(int) % 8
-    level = votes[sectors == np.bincount(sectors, counts, 8).argmax()].sum() or 1
-    corners = corners / (level / abs(level))
-    left, middle = corners.real.min(1).tolist(), corners.imag.mean(1).tolist()
-    height = np.ptp(corners.imag, axis=1).tolist()
-
-    rows: list[list[int]] = []
-    for line in sorted(range(len(lines)), key=middle.__getitem__):
-        first = rows[-1][0] if rows else line
-        if rows and 2 * (middle[line] - middle[first]) < min(height[line], height[first]):
-            rows[-1].append(line)
-        else:
-            rows.append([line])
-    return tuple(lines[line] for row in rows for line in sorted(row, key=left.__getitem__))
 
 
 def enclose(

@@ -32,6 +32,12 @@ class Word:
     characters: tuple[Character, ...]
     text_confidence: float | None = None
     """The chance that `text` is exactly right. None where no reader has read the word."""
+    curved_outline: Quad | None = None
+
+    @property
+    def polygon(self) -> Quad:
+        """Clockwise from the text's top left. It follows a curved word, and is `quad` otherwise."""
+        return self.curved_outline or self.quad
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -39,6 +45,7 @@ class Word:
             "confidence": round(self.confidence, 4),
             "text_confidence": self.text_confidence and round(self.text_confidence, 4),
             **_place(self),
+            "polygon": [list(corner) for corner in self.polygon],
             "characters": [character.to_dict() for character in self.characters],
         }
 
