@@ -11,8 +11,6 @@ from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.ops.groups import mean_of_own_group
 from scenetext_torch.ops.transfers import HOST, to_device
 
-NO_LINK = -8.0
-
 
 @dataclass(frozen=True)
 class LinkedCrfOutput(CrfOutput):
@@ -29,8 +27,6 @@ class LinkedCharacters:
     grouping: Grouping
     rows: np.ndarray
     """Among all the CRF's candidates."""
-    link: np.ndarray
-    """The log-odds that each is of one word with the one before it."""
 
 
 def link(
@@ -54,16 +50,8 @@ def link(
     order = np.lexsort((along, word, mean_of_own_group(along, word), line))
     turned = replace(found, direction=torch.from_numpy(direction))
     grouping = Grouping(np.arange(len(order)), line[order], word[order])
-    links = np.full(len(order), NO_LINK, np.float32)
-    first, second = np.sort(order.argsort()[ends], axis=0)
-    adjacent = (second == first + 1) & (grouping.line[first] == grouping.line[second])
-    links[second[adjacent]] = same_word[adjacent].clip(NO_LINK, -NO_LINK)
     return LinkedCharacters(
-        turned[torch.from_numpy(order)],
-        log_odds[order],
-        grouping,
-        np.flatnonzero(kept)[order],
-        links,
+        turned[torch.from_numpy(order)], log_odds[order], grouping, np.flatnonzero(kept)[order]
     )
 
 

@@ -1,4 +1,4 @@
-"""Reads each phrase whole and past its ends, and then each doubtful word in its own box."""
+"""Reads detected words, which may turn or split them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,71 +6,56 @@ from itertools import chain, groupby
 
 import numpy as np
 
-from scenetext_torch.context.linking import LinkedCharacters
-from scenetext_torch.context.phrases import Phrase, phrases_of
-from scenetext_torch.context.word_proposals import Proposal, ReadPhrase
-from scenetext_torch.ops.geometry import boxes_of, quads_of, sides
+from scenetext_torch.detection.assembly import BoxMargin, enclose
+from scenetext_torch.detection.words import WordHypothesis
+from scenetext_torch.ops.geometry import boxes_of, quads_of
 from scenetext_torch.reader.crops import RectifiedCrop, inner_quad
 from scenetext_torch.reader.reading import Reading, ReadLines, TextRegion
 
-_PAST_ENDS = 0.8
-"""In heights: room for one letter that was not detected."""
-_SURE_LETTER = 0.9
+_MARGIN = BoxMargin(share=0.03)
+"""The reader learned on boxes that are about this share of their height outside the strokes."""
 
 
-def read_words(
-    linked: LinkedCharacters, images: Sequence[np.ndarray], read: ReadLines, legible: float
-) -> list[Proposal]:
-    """Images are H×W×3 bytes, one for each that the characters name."""
-    found = list(phrases_of(linked))
-    lines = groupby((phrase for phrase, _ in found), lambda phrase: phrase.line)
-    regions = [[_extended(images[own.image], own.quad) for own in line] for _, line in lines]
-    proposals, doubtful = [], []
-    for (phrase, words), reading in zip(found, chain(*read(regions)), strict=True):
-        own = list(ReadPhrase(linked, phrase, reading, alone=False).words())
-        settled = {
-            word.rows[0]
-            for word, cues in own
-            if cues.by_links and cues.by_spaces
-            if not cues.undetected_letters and word.letter_confidence.min() > _SURE_LETTER
-        }
-        proposals += own
-        doubtful += [word for word in words if word.rows[0] not in settled]
-    for word, reading in zip(doubtful, _read_alone(doubtful, images, read, legible), strict=True):
-        proposals += ReadPhrase(linked, word, reading, alone=True).words()
-    return proposals
-
-
-def _extended(image: np.ndarray, quad: np.ndarray) -> TextRegion:
-    length, height = sides(quad)
-    step = (quad[1] - quad[0]) * _PAST_ENDS * height / length
-    return TextRegion(image, quad + np.outer([-1, 1, 1, -1], step))
-
-
-def _read_alone(
-    words: Sequence[Phrase], images: Sequence[np.ndarray], read: ReadLines, legible: float
-) -> list[Reading]:
-    readings = [*chain(*read([[TextRegion(images[word.image], word.quad)] for word in words]))]
+def read_hypotheses(
+    hypotheses: Sequence[WordHypothesis],
+    images: Sequence[np.ndarray],
+    read: ReadLines,
+    legible: float,
+) -> list[WordHypothesis]:
+    """Hypotheses come line by line, and images are H×W×3 bytes."""
+    places = [
+        [
+            TextRegion(images[d.image], enclose(d.character_quads, d.direction, _MARGIN)[1])
+            for d in line
+        ]
+        for _, line in groupby(hypotheses, lambda hypothesis: hypothesis.line)
+    ]
+    readings = list(chain(*read(places)))
     columns = [
         index
-        for index, (word, reading) in enumerate(zip(words, readings, strict=True))
-        if len(word.rows) > 1 and abs(word.direction[1]) > 3 * abs(word.direction[0])
+        for index, (hypothesis, reading) in enumerate(zip(hypotheses, readings, strict=True))
+        if len(hypothesis.character_quads) > 1
+        and abs(hypothesis.direction[1]) > 3 * abs(hypothesis.direction[0])
         if reading.legibility < legible
     ]
-    rows = [_Unstacked(words[index], images[words[index].image]) for index in columns]
+    rows = [_Unstacked(hypotheses[index], images[hypotheses[index].image]) for index in columns]
     for index, row, (reading,) in zip(columns, rows, read([[r.place] for r in rows]), strict=True):
         if not reading.quarters and reading.legibility > readings[index].legibility:
             readings[index] = row.in_image(reading)
-    return readings
+    return [
+        part
+        for pair in zip(hypotheses, readings, strict=True)
+        for part in WordHypothesis.read_as(*pair)
+    ]
 
 
 class _Unstacked:
     """A column's characters side by side, in case they stand upright as on a hotel's sign."""
 
-    def __init__(self, word: Phrase, image: np.ndarray) -> None:
-        boxes = boxes_of(word.quads)
+    def __init__(self, hypothesis: WordHypothesis, image: np.ndarray) -> None:
+        boxes = boxes_of(hypothesis.character_quads)
         self._boxes = boxes = boxes[boxes[:, 1].argsort()]
-        self._quarters = 0 if word.direction[1] > 0 else 2
+        self._quarters = 0 if hypothesis.direction[1] > 0 else 2
         cells = boxes.copy()
         cells[:, 1] = np.minimum(boxes[:, 1], boxes[:, 3] - np.median(boxes[:, 3] - boxes[:, 1]))
         pieces = [RectifiedCrop.cut(image, quad).pixels[:, 2:-2] for quad in quads_of(cells)]

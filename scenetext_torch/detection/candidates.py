@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -52,9 +51,3 @@ class Candidates(TensorTable):
 def perpendicular(direction: Tensor) -> Tensor:
     """…×2 vectors, a quarter turn clockwise on the screen: from along the text to down it."""
     return torch.stack([-direction[..., 1], direction[..., 0]], -1)
-
-
-def frame_of(direction: np.ndarray) -> np.ndarray:
-    """2×2: the unit vectors along some text and down it."""
-    x, y = direction / np.hypot(*direction) if direction.any() else (1, 0)
-    return np.array([[x, y], [-y, x]])

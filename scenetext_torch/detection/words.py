@@ -52,7 +52,7 @@ class WordHypothesis:
         # Letters without a detected character of their own stay with the word beside them.
         parts = np.unique(of_character)
         of_letter = parts[parts.searchsorted(cutting.cumsum()).clip(max=len(parts) - 1)]
-        quads = snap_to_characters(reading.quads, self.character_quads)
+        quads = _snap_to_characters(reading.quads, self.character_quads)
         for part in parts:
             own, letters = of_character == part, np.flatnonzero((of_letter == part) & ~spaces)
             yield replace(
@@ -68,7 +68,7 @@ class WordHypothesis:
             )
 
 
-def snap_to_characters(letters: np.ndarray, character_quads: np.ndarray) -> np.ndarray:
+def _snap_to_characters(letters: np.ndarray, character_quads: np.ndarray) -> np.ndarray:
     """A letter takes the outline of the detected character that it is, which is more exact.
 
     Where letters touch or are broken, no character fits, and the reader's own outline stays.
