@@ -20,11 +20,13 @@ def word_tensors(
 ) -> Words:
     """`character_features` has a row for each candidate that the hypotheses' `rows` count."""
     quads = [enclose(word.character_quads, word.direction, margin)[1] for word in hypotheses]
-    image = torch.tensor([word.image for word in hypotheses], dtype=torch.long)
+    image = torch.tensor(
+        [word.image for word in hypotheses], dtype=torch.long, device=logits.device
+    )
     pooled = mean_of_characters(character_features, hypotheses)
     return Words(
         torch.from_numpy(np.reshape(quads, (-1, 4, 2))).float().to(logits.device),
-        image.to(logits.device),
+        image,
         logits,
         torch.cat([pooled, cues], 1),
     )

@@ -81,7 +81,11 @@ class Views:
     def in_valid_region(self, view: Tensor, centre: Tensor, word_height: Tensor) -> Tensor:
         """`View.in_valid_region` for N candidates, which come view after view."""
         table = (
-            torch.cat([centre, word_height[:, None], view[:, None]], 1).float().numpy(force=True)
+            torch.cat([centre, word_height[:, None], view[:, None]], 1)
+            .float()
+            .detach()
+            .cpu()
+            .numpy()
         )
         parts = np.split(table, table[:, 3].searchsorted(range(1, len(self.members))))
         pairs = zip(self.members, parts, strict=True)

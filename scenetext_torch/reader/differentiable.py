@@ -33,7 +33,7 @@ class WordLogits(NamedTuple):
 def read_logits(reader: Reader, batch: Tensor, quads: Sequence[np.ndarray]) -> WordLogits:
     """Of each image's N×4×2 quadrilaterals."""
     crops = sample_crops(batch, quads, reader.settings.stretch)
-    lengths = torch.tensor([crop.shape[2] // FRAME for crop in crops], dtype=torch.long)
+    lengths = torch.from_numpy(np.array([crop.shape[2] // FRAME for crop in crops], int))
     padding = torch.full_like(reader.letters.bias, _IMPOSSIBLE)
     padding[BLANK] = 0
     if not crops:  # Still a function of the pixels, so that a loss over no words has a gradient.
@@ -44,7 +44,9 @@ def read_logits(reader: Reader, batch: Tensor, quads: Sequence[np.ndarray]) -> W
     word = torch.tensor([k for own in owners for k in own], device=batch.device)
     strip = CropBatch(pixels[None].contiguous(memory_format=torch.channels_last), word, len(crops))
     letters = reader.read_strip(strip).letters
-    frames = (torch.arange(int(lengths.max())) < lengths[:, None]).to(batch.device)
+    frames = (torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None]).to(
+        batch.device
+    )
     logits = padding.expand(*frames.shape, -1).index_put((frames,), letters)
     return WordLogits(logits, lengths.to(batch.device))
 

@@ -135,7 +135,8 @@ class Evidence:
         alone, refined, likely, sure, unsure, faintness, bar, widths, heights = means.T
         of_lines, in_lines = group_mean(beliefs.sigmoid(), line, int(words.line.max()) + 1)
         of_line, in_line, (width, height) = of_lines[own_line], in_lines[own_line], size.T
-        strength = (count * likely).numpy(force=True)
+        count, in_line = count.to(odds), in_line.to(odds)
+        strength = (count * likely).detach().cpu().numpy()
         cues = [
             (sure / unsure).log(),
             (count * sure).clamp(max=4),

@@ -212,7 +212,7 @@ class SwtCrf(Detector):
         found = to_device(crf.candidates.only(Candidates), HOST)
         words = word_hypotheses(found, sigmoid(evidence.refined), grouping, ALPHABET * read)
         cues = evidence.word_cues(grouping, odds)
-        chances = sigmoid(self.decisions.confidence(cues.numpy(force=True))).tolist()
+        chances = sigmoid(self.decisions.confidence(cues.detach().cpu().numpy())).tolist()
         return [replace(w, confidence=c) for w, c in zip(words, chances, strict=True)], cues
 
     def least_confidence(self, *, read: bool = True) -> float:

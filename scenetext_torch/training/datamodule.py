@@ -18,6 +18,7 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.ops.transfers import PackedTensors, to_device
 from scenetext_torch.settings import override
 from scenetext_torch.training.config import SceneConfig
+from scenetext_torch.training.workers import worker_options
 
 SplitName = Literal["training", "validation", "test"]
 _CACHED_BYTES = 2**30
@@ -88,7 +89,7 @@ class ImageDataModule(pl.LightningDataModule):
     def _loader(self, dataset: Any, batch_size: int, shuffle: bool = False) -> DataLoader[Any]:
         collate: Any = PackedTensors.of if self.workers else list
         return DataLoader(
-            dataset, batch_size, shuffle, num_workers=self.workers, collate_fn=collate
+            dataset, batch_size, shuffle, **worker_options(self.workers), collate_fn=collate
         )
 
 

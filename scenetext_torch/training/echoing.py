@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import DataLoader, Subset
 
 from scenetext_torch.ops.transfers import PackedTensors
+from scenetext_torch.training.workers import worker_options
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class EchoedBatches:
         loader = DataLoader(
             Subset(self.batches, self.indices[newest + 1 :]),
             batch_size=None,
-            num_workers=self.workers,
+            **worker_options(self.workers),
             collate_fn=_packed,
             pin_memory=self.device.type == "cuda",
         )

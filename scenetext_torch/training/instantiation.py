@@ -1,6 +1,7 @@
 """Hydra's `instantiate`, after checking a node's keys and types against what it builds."""
 
 import inspect
+import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -26,8 +27,9 @@ def factory(node: Any, where: str, **filled: Any) -> partial[Any]:
     nested = {key: own for key, own in node.items() if key.startswith("_") or names_code(own)}
     try:
         # A user's config may name any class. What a checkpoint names, `resuming` has checked.
+        allowed = [name for target in _targets(nested) for name in _names(target)]
         bound = hydra.utils.instantiate(
-            nested, _partial_=True, _convert_="all", _execution_whitelist_=[*_targets(nested)]
+            nested, _partial_=True, _convert_="all", _execution_whitelist_=allowed
         )
     except InstantiationException as error:
         raise InputError(f"cannot make {where}: {error}") from error
@@ -75,6 +77,14 @@ def _targets(value: Any) -> Iterator[Any]:
         value = [*value.values()]
     for part in value if isinstance(value, list | tuple) else ():
         yield from _targets(part)
+
+
+def _names(target: str) -> list[str]:
+    """Hydra also asks for the name under which a target is defined, as `torch.nn`'s are not."""
+    with suppress(ImportError, AttributeError, TypeError, ValueError):  # Hydra reports these.
+        found = pkgutil.resolve_name(target)
+        return [target, f"{found.__module__}.{found.__qualname__}"]
+    return [str(target)]
 
 
 def _checked(target: Any, arguments: Mapping[str, Any], where: str) -> dict[str, Any]:

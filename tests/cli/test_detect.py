@@ -41,7 +41,15 @@ def test_a_folder_is_mirrored_and_a_bad_file_is_reported(photos, capsys, tmp_pat
     records = [json.loads(line) for line in output.out.splitlines()]
     assert [set(record) == {"image", "error"} for record in records] == [False, False, True, False]
     word = records[0]["lines"][0]["words"][0]
-    assert list(word) == ["text", "confidence", "text_confidence", "box", "quad", "characters"]
+    assert list(word) == [
+        "text",
+        "confidence",
+        "text_confidence",
+        "box",
+        "quad",
+        "polygon",
+        "characters",
+    ]
     assert "broken.jpg" in output.err
     written = {p.relative_to(tmp_path / "out").as_posix() for p in (tmp_path / "out").rglob("?*.*")}
     suffixes = (".json", ".overlay.jpg", ".mask.png")

@@ -21,6 +21,7 @@ from scenetext_torch.training.context.dense_targets import DenseTargets
 from scenetext_torch.training.context.network_phase import DenseBatch
 from scenetext_torch.training.datamodule import ImageDataModule
 from scenetext_torch.training.task_data import TaskDataModule
+from scenetext_torch.training.workers import worker_options
 
 _LARGEST_WORD_CROP = 30_000
 _LONGEST_SIDE = 768
@@ -117,7 +118,7 @@ class ContextDataModule(TaskDataModule):
         source = Steps(self.model, self.crops, self.words, config.batch_size, dense)
         own = self.own_share(range(self.epoch * steps, (self.epoch + 1) * steps))
         collate = PackedTensors.of if workers else None
-        return DataLoader(source, None, sampler=own, num_workers=workers, collate_fn=collate)
+        return DataLoader(source, None, sampler=own, **worker_options(workers), collate_fn=collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
         """Every process validates on all images, so that all fit the same confidence."""
