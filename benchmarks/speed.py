@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.data.truth import word_crops
 from scenetext_torch.images import find_images, read_image
 from scenetext_torch.metrics.matching import MatchCounts, count_matches
+from scenetext_torch.ops.resampling import resize
 from scenetext_torch.training.callbacks import WAITING
 
 ROOT = Path(__file__).parents[1]
@@ -167,6 +169,35 @@ def beliefs(photographs: Sequence[Photograph], data: Path) -> None:
             show(name, seconds, 50, ["PGMax"], f"differ by {np.abs(theirs - own).max():.0e}")
 
 
+def gradients(photographs: Sequence[Photograph], data: Path) -> None:
+    """frozen models as losses: forward and backward"""
+    samples = [photograph.load() for photograph in photographs[:16]]
+    pictures = torch.stack([resize(sample.image, 480, 640) for sample in samples[:4]]) / 255
+    quads = [
+        [word.quad * (640, 480) / sample.image.shape[:0:-1] for word in sample.truth.words]
+        for sample in samples[:4]
+    ]
+    example = runpy.run_path(str(Path(__file__).parents[1] / "docs/examples/deblur.py"))
+    crops, _, boxes, _ = example["words"]("speed", 16)
+    context, swt = (
+        scenetext_torch.load(n).requires_grad_(False) for n in ("context_crf", "swt_crf")
+    )
+    for title, batch, places in (("16 crops", crops, boxes), ("4 photographs", pictures, quads)):
+        texts = [["Exit"] * len(own) for own in places]
+        losses = {
+            "reading_loss": partial(context.reading_loss, quads=places, texts=texts),
+            "context_crf": lambda pixels: context(pixels).words.logits,
+            "swt_crf": lambda pixels: swt(pixels).words.logits,
+        }
+        rivals = {
+            f"{title}, {name}": partial(lambda loss, pixels: loss(pixels).sum().backward(), loss)
+            for name, loss in losses.items()
+        }
+        seconds, _ = race(rivals, [batch.requires_grad_()] * 5, warm=batch)
+        for name in rivals:
+            show(name, seconds, 5, [], f"{sum(map(len, places))} words")
+
+
 def others(photographs: Sequence[Photograph], data: Path) -> None:
     """work that has no peer"""
     holdout = DATA_SETS["icdar2013"].test(data / "icdar2013")
@@ -230,7 +261,7 @@ def tenfold(photographs: Sequence[Photograph], data: Path) -> None:
 
 
 def main() -> None:
-    every = decoded, sizes, commands, beliefs, tenfold, others, waiting
+    every = decoded, sizes, commands, beliefs, gradients, tenfold, others, waiting
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))

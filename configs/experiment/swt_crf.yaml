@@ -4,6 +4,8 @@ defaults:
   - override /model: swt_crf
   - override /data: icdar2003
 
+seed: 1  # the best of 0, 1 and 2 on the validation photographs
+
 model:
   training:
     supplements:

@@ -58,7 +58,7 @@ class ViewMaps:
         def joined(name: str, stride: int) -> ImageBatch:
             cells = [(math.ceil(h / stride), math.ceil(w / stride)) for h, w in sizes]
             pairs = zip(evidence, cells, strict=True)
-            return ImageBatch.of([getattr(maps, name)[0, :, :h, :w] for maps, (h, w) in pairs])
+            return ImageBatch.of([_corner(getattr(maps, name), *size) for maps, size in pairs])
 
         strokes = joined("strokes", 1)
         stroke_mask = ImageBatch(strokes.pixels.sigmoid(), strokes.sizes)
@@ -87,6 +87,12 @@ class ViewMaps:
         return regions, Poses.of(
             regions, kind_of, self.stroke_mask, ImageBatch(pose, self.pose.sizes)
         )
+
+
+def _corner(maps: Tensor, height: int, width: int) -> Tensor:
+    """C×height×width of 1×C×H×W, in one step: the gradient of each slice fills a whole map."""
+    _, channels, rows, columns = maps.stride()
+    return maps.as_strided((maps.shape[1], height, width), (channels, rows, columns))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,11 @@ def resize(image: Tensor, height: int, width: int) -> Tensor:
     """A C×H×W image at another size, antialiased, in its own type. Floats keep their gradient."""
     if image.shape[1:] == (height, width):
         return image
-    return functional.interpolate(image[None], (height, width), mode="bilinear", antialias=True)[0]
+    # Enlarging needs no filter, and floats and their gradients are faster without it.
+    filtered = not image.is_floating_point() or height < image.shape[1] or width < image.shape[2]
+    return functional.interpolate(
+        image[None], (height, width), mode="bilinear", antialias=filtered
+    ).squeeze(0)
 
 
 def warp_smoothly(
