@@ -1,6 +1,7 @@
 """What other models build on: reading with gradients, plain tensors, and other backbones."""
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 import torchvision
@@ -107,10 +108,9 @@ def test_both_networks_pass_torch_export_with_free_sizes(context):
 
 
 def test_onnx_runtime_gives_the_same_values(context, signs, tmp_path):
-    runtime = pytest.importorskip("onnxruntime")
     assert main(["export", "--out", str(tmp_path / "out")]) == 0
     paths = [tmp_path / "out" / name for name in ("detector.onnx", "reader.onnx")]
-    detector, reader = map(runtime.InferenceSession, paths)
+    detector, reader = map(onnxruntime.InferenceSession, paths)
     for images in (signs[0][:, :, :224, :416], signs[0][:1, :, 40:72, 40:72]):
         found = detector.run(None, {"images": images.numpy()})
         for own, expected in zip(found, context.network(images), strict=True):
