@@ -99,6 +99,20 @@ def test_a_gpu_gives_the_same_gradients(device, name, sign):
     assert (here - there).norm() < 0.02 * here.norm()
 
 
+def test_a_gpu_gives_the_same_reading_loss_and_words(device, sign):
+    image, boxes, _ = sign()
+
+    def values(model):
+        batch = (read_image(image)[None] / 255).to(model.device).requires_grad_()
+        losses = model.reading_loss(batch, [boxes], [["FRESH", "BROAD", "DAKAR"]])
+        words = model(batch).words
+        assert all(own.device == batch.device for own in words)
+        gradient = torch.autograd.grad(losses.sum(), batch)[0]
+        return [own.detach().cpu() for own in (losses, gradient.norm(), *words)]
+
+    torch.testing.assert_close(values(load(device=device)), values(load()), atol=0.02, rtol=0.02)
+
+
 @torch.no_grad()
 def test_pictures_that_share_a_pass_get_the_maps_that_they_have_alone(device):
     sizes = (1, 1), (32, 32), (33, 200), (150, 40), (97, 97), (64, 64), (8, 3000)
