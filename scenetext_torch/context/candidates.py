@@ -29,6 +29,7 @@ from scenetext_torch.ops.views import Views
 SHAPE_FEATURES = 12
 """Entries of a candidate's evidence beside the network's features."""
 _VAGUE = 0.3
+"""A shorter direction's angle is arbitrary, and its gradient would have no bound."""
 _CENTRE_SHARE = 0.5
 """A character's marked centre is about this share of its width and its height."""
 
@@ -113,9 +114,9 @@ class Poses(TensorTable):
         starts, widths = regions.layout(pose)
         cells = Regions(starts + (y >> 2) * widths + (x >> 2), regions.region, regions.picture)
         cos, sin, log_height = cells.pool(pose.pixels).unbind(1)
-        # A short vector's angle is arbitrary, and its gradient would have no bound.
         length = (cos.square() + sin.square() + 1e-12).sqrt()
-        angle = sin.atan2(cos).where(length > _VAGUE, sin.atan2(cos).detach()) / 2
+        angle = sin.atan2(cos) / 2
+        angle = angle.where(length > _VAGUE, angle.detach())
         direction = torch.stack([angle.cos(), angle.sin()], 1)
 
         cos_of, sin_of = (row.index_select(0, regions.region) for row in direction.T)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 type Device = str | torch.device
 type AddedPotentials = Mapping[str, nn.Module] | None
+"""A user's own, by name. A checkpoint holds their weights, but never says how to make them."""
 PREFIX = "model."
 MODELS = {
     "context_crf": "context.model:ContextCrf",
@@ -79,9 +80,7 @@ def load(
     return restore(read(path), path, potentials).to(device)
 
 
-def restore(
-    contents: dict[str, Any], path: object, potentials: Mapping[str, nn.Module] | None
-) -> Any:
+def restore(contents: dict[str, Any], path: object, potentials: AddedPotentials) -> Any:
     """The model that a checkpoint's contents describe. Errors name the `path`."""
     check_potentials(path, contents, potentials or {})
     # Loading must not move the caller's random numbers.
@@ -112,9 +111,7 @@ def write(contents: dict[str, Any], path: Path) -> None:
     write_bytes(path, data.getvalue(), durable=True)
 
 
-def build(
-    name: str, settings: Mapping[str, Any], potentials: Mapping[str, nn.Module] | None = None
-) -> Model:
+def build(name: str, settings: Mapping[str, Any], potentials: AddedPotentials = None) -> Model:
     """An untrained model."""
     if name not in MODELS:
         raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")

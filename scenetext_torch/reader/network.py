@@ -130,13 +130,10 @@ class _Layers(nn.ModuleList):
     ) -> Tensor:
         for layer in list(self)[start:stop]:
             after = layer(features)
+            residual = after.shape[1:3] == features.shape[1:3]
             if inside is None:
-                features = features + after if after.shape[1:3] == features.shape[1:3] else after
-                continue
-            mask = inside.repeat_interleave(after.shape[3] // len(inside)).to(after.dtype)
-            features = (
-                features.addcmul(after, mask)
-                if after.shape[1:3] == features.shape[1:3]
-                else after * mask
-            )
+                features = features + after if residual else after
+            else:
+                mask = inside.repeat_interleave(after.shape[3] // len(inside)).to(after.dtype)
+                features = features.addcmul(after, mask) if residual else after * mask
         return features

@@ -1,17 +1,24 @@
 """What the Lightning modules of all models share."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self, cast
 
 import pytorch_lightning as pl
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from scenetext_torch.data.truth import Sample
 from scenetext_torch.errors import InputError
-from scenetext_torch.inference.checkpoint import build, check_potentials, header, locate, read
+from scenetext_torch.inference.checkpoint import (
+    AddedPotentials,
+    build,
+    check_potentials,
+    header,
+    locate,
+    read,
+)
 from scenetext_torch.inference.migrations import HEADER
 from scenetext_torch.settings import parse
 from scenetext_torch.training.callbacks import finite
@@ -21,8 +28,6 @@ from scenetext_torch.training.pretraining import Phase
 from scenetext_torch.training.stored_config import stored_config
 from scenetext_torch.training.task_data import TaskDataModule
 
-AddedPotentials = Mapping[str, nn.Module] | None
-"""A user's own, by name. A checkpoint holds their weights, but never says how to make them."""
 VALIDATION_F = "validation_f"
 
 

@@ -17,8 +17,7 @@ from scenetext_torch.ops.geometry import shift
 from scenetext_torch.ops.transfers import PackedTensors
 from scenetext_torch.training.config import SceneConfig
 from scenetext_torch.training.context.config import ContextConfig
-from scenetext_torch.training.context.dense_targets import DenseTargets
-from scenetext_torch.training.context.network_phase import DenseBatch
+from scenetext_torch.training.context.dense_targets import DenseTargets, batch_targets
 from scenetext_torch.training.datamodule import ImageDataModule
 from scenetext_torch.training.task_data import TaskDataModule
 from scenetext_torch.training.workers import worker_options
@@ -57,7 +56,7 @@ class Steps(Dataset[Step]):
         crops = [self.source[index * self.crops + k] for k in range(self.crops)]
         images = [self.model.prepare(crop.image, scale=1) for crop in crops]
         truths = [crop.truth for crop in crops]
-        dense = DenseBatch.of(crops).targets if self.dense else None
+        dense = batch_targets(crops) if self.dense else None
 
         # Only a whole photograph shows how the scales and the second look really meet.
         shares, sets = zip(*self.source.real, strict=True)

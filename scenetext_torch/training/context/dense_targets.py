@@ -1,5 +1,6 @@
 """What the context network should give for a labelled crop, and the loss against it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from scenetext_torch.context.backbone import SMALL_TEXT, TYPICAL_HEIGHT, DenseMaps
-from scenetext_torch.data.truth import IGNORED, TEXT, TrueWord, Truth
+from scenetext_torch.data.truth import IGNORED, TEXT, Sample, TrueWord, Truth
 from scenetext_torch.ops.compiled import compiled
 from scenetext_torch.ops.geometry import quads_of, sides
 from scenetext_torch.ops.transfers import to_device
@@ -81,6 +82,14 @@ def dense_targets(truth: Truth, height: int, width: int) -> DenseTargets:
             _fill(weights, around, 4, min(1, TYPICAL_HEIGHT / tall))
     planes = strokes[None], stroke_weights[None], heatmaps, heatmap_weights, pose, pose_weights
     return DenseTargets(*map(torch.from_numpy, planes))
+
+
+def batch_targets(crops: Sequence[Sample]) -> DenseTargets:
+    """In half precision, to halve what the workers send."""
+    parts = [dense_targets(crop.truth, *crop.image.shape[1:]) for crop in crops]
+    return DenseTargets(
+        *(torch.stack([own.half() for own in maps]) for maps in zip(*parts, strict=True))
+    )
 
 
 def dense_losses(evidence: DenseMaps, targets: DenseTargets) -> dict[str, Tensor]:

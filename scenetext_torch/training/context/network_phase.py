@@ -13,7 +13,7 @@ from scenetext_torch.context.backbone import ContextNetwork, DenseMaps
 from scenetext_torch.data.augmentation import MixedCrops
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.truth import Sample
-from scenetext_torch.training.context.dense_targets import DenseTargets, dense_losses, dense_targets
+from scenetext_torch.training.context.dense_targets import DenseTargets, batch_targets, dense_losses
 
 _SHIFTED_SHARE, _TURNED_SHARE, _INVERTED_SHARE = 0.25, 0.12, 0.15
 _LONGEST_SHIFT = 15
@@ -29,10 +29,7 @@ class DenseBatch(NamedTuple):
 
     @staticmethod
     def of(crops: Sequence[Sample]) -> "DenseBatch":
-        """The targets are in half precision, to halve what the workers send."""
-        parts = [dense_targets(crop.truth, *crop.image.shape[1:]) for crop in crops]
-        targets = (torch.stack([own.half() for own in maps]) for maps in zip(*parts, strict=True))
-        return DenseBatch(torch.stack([crop.image for crop in crops]), DenseTargets(*targets))
+        return DenseBatch(torch.stack([crop.image for crop in crops]), batch_targets(crops))
 
 
 @dataclass(frozen=True)
