@@ -36,6 +36,9 @@ class Peer:
             PeerWord(np.array(quad, float), text) for text, _, quad in words if quad is not None
         ]
 
+    def text(self, image: np.ndarray) -> str:
+        return "\n".join(getattr(self._engine(image), "txts", None) or ())
+
     def read(self, image: np.ndarray, quad: np.ndarray) -> str:
         """Its reader alone, on the crop that it would cut from BGR bytes itself."""
         crop = get_rotate_crop_image(image, quad.astype("f4"))

@@ -28,6 +28,7 @@ training:
     upside_down: 0.5
     word_links: 1
     line_links: 0.25
+    words: 0.05  # the word CRF, on the whole photograph
   turned_share: 0.25  # of the candidates, which the recogniser sees upside down
   propagation: {iterations: 8, damping: 0.4}
   epochs: 4
@@ -70,10 +71,18 @@ training:
     languages:  # their odds; the words are wordfreq's, and `sh` has Croatian
       {en: 68, de: 3, fr: 3, es: 2.5, it: 2, pt: 2, nl: 1, pl: 2.5, cs: 2, sk: 1.5, sl: 0.5, sh: 1,
        hu: 1.5, ro: 1.5, sv: 1, da: 1, fi: 1, lt: 1.5, lv: 1.5, tr: 2}
+  words:  # last of all, the word CRF alone is fitted to the weights that the run keeps
+    images: 0  # whose rival words it learns from; 0 leaves it as the epochs left it
+    rendered_share: 0.15
+    steps: 2400
+    batch_size: 16
+    learning_rate: 0.004
+    weight_decay: 0.05
+    noise: 0.08  # added to the cues
+    from_scratch: false
   fine_tuning:  # with init, on any data but the mixture
     anchor_weight: 5  # holds the network's maps of rendered crops to what they were
     slowing: 0.25  # times learning_rate
-    refitting: 0.7  # how far the confidence moves towards its fit on the held-back images
   scenes:  # the rendered crops, as in data/rendered.yaml
     fonts: null
     backgrounds: null

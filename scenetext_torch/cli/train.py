@@ -20,7 +20,7 @@ from scenetext_torch.cli.run_folder import check_folder, record_config
 from scenetext_torch.errors import InputError
 from scenetext_torch.evaluation.runner import evaluate
 from scenetext_torch.files import write_bytes, write_text
-from scenetext_torch.inference.checkpoint import load, locate, read, restore, save
+from scenetext_torch.inference.checkpoint import load, locate, read, restore, save, write
 from scenetext_torch.inference.migrations import HEADER
 from scenetext_torch.reader.alphabet import EUROPEAN
 from scenetext_torch.results.drawing import picture_bytes
@@ -75,10 +75,14 @@ def run(job: HydraJob) -> float:
         if not pretrain(phase, images, task.optimization, trainers):
             raise InputError(f"the {phase.name} stopped early; repeat the command to go on")
     trainer.fit(task.train(), datamodule=data, ckpt_path=config.resume)
-    if not trial and config.trainer.get("enable_checkpointing") is not False:
+    if saving := not trial and config.trainer.get("enable_checkpointing") is not False:
         _keep_checkpoint(task, trainer, config.folder)
     if not leading:
         return math.nan
+    task.model.to(trainer.strategy.root_device)
+    if not trial and task.finish(images) and saving:
+        kept = config.folder / f"{task.config.keep}.ckpt"
+        write(read(kept) | {"state_dict": task.cpu().state_dict()}, kept)
     metrics = score()
     after = _rows(task, metrics)
     print(f"\n{table(('before', 'after'), {name: (before[name], after[name]) for name in after})}")

@@ -178,6 +178,7 @@ def recognise(
         distance=functional.softplus(reading.clutter),
         view=view,
         word_height=poses.word_height * scale,
+        log_height_in_view=scalars[0],
         evidence=torch.cat(evidence, 1),
         letter_logits=reading.letters,
         upside_down=reading.upside_down,

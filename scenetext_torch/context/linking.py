@@ -1,6 +1,7 @@
 """Words and lines from learned links, each turned the way that it is read."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,7 +10,10 @@ from scenetext_torch.context.potentials import LearnedCandidates, Terms
 from scenetext_torch.detection.grouping import Grouping, additive_linkage, single_linkage
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.ops.groups import mean_of_own_group
+from scenetext_torch.ops.rectangles import COMPLEX
 from scenetext_torch.ops.transfers import HOST, to_device
+
+NO_LINK = -8.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,17 @@ class LinkedCharacters:
     grouping: Grouping
     rows: np.ndarray
     """Among all the CRF's candidates."""
+    link: np.ndarray
+    """The log-odds that each is of one word with the one before it."""
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """K×4 complex numbers."""
+        return self.characters.quads.numpy() @ COMPLEX
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        return self.characters.direction.numpy() @ COMPLEX
 
 
 def link(
@@ -50,8 +65,16 @@ def link(
     order = np.lexsort((along, word, mean_of_own_group(along, word), line))
     turned = replace(found, direction=torch.from_numpy(direction))
     grouping = Grouping(np.arange(len(order)), line[order], word[order])
+    links = np.full(len(order), NO_LINK, np.float32)
+    first, second = np.sort(order.argsort()[ends], axis=0)
+    adjacent = (second == first + 1) & (grouping.line[first] == grouping.line[second])
+    links[second[adjacent]] = same_word[adjacent].clip(NO_LINK, -NO_LINK)
     return LinkedCharacters(
-        turned[torch.from_numpy(order)], log_odds[order], grouping, np.flatnonzero(kept)[order]
+        turned[torch.from_numpy(order)],
+        log_odds[order],
+        grouping,
+        np.flatnonzero(kept)[order],
+        links,
     )
 
 

@@ -1,9 +1,9 @@
-"""Both CRFs on the evidence of one small network."""
+"""CRFs over characters, words and superpixels, on the evidence of one small network."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import chain, compress
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -14,28 +14,30 @@ from torch.nn import functional
 
 from scenetext_torch.context.backbone import ContextNetwork, DenseMaps, NetworkSettings
 from scenetext_torch.context.candidates import SHAPE_FEATURES, ProposalSettings, recognise
-from scenetext_torch.context.confidence import (
-    CUES,
-    HOPELESS,
-    READING_CUES,
-    WordConfidence,
-    detected_text_cues,
-    detection_cues,
-    word_cues,
-)
-from scenetext_torch.context.linking import LinkedCharacters, LinkedCrfOutput, link
+from scenetext_torch.context.linking import LinkedCrfOutput, link
 from scenetext_torch.context.potentials import LearnedCandidates, LearnedTerms, Terms
 from scenetext_torch.context.pyramid import Pyramid
 from scenetext_torch.context.recogniser import PatchRecogniser
 from scenetext_torch.context.scan import Scan, network_inputs, scan_views
 from scenetext_torch.context.text_kernels import TextKernels
-from scenetext_torch.context.word_reading import read_hypotheses
+from scenetext_torch.context.words.contests import contests_of
+from scenetext_torch.context.words.crf import (
+    WordPotentials,
+    WordSettings,
+    calibrated,
+    word_log_odds,
+)
+from scenetext_torch.context.words.cues import character_cues
+from scenetext_torch.context.words.decoding import reported, word_list
+from scenetext_torch.context.words.graph import WordGraph
+from scenetext_torch.context.words.reading import WordReader, unread_hypotheses
 from scenetext_torch.crf import Schedule
 from scenetext_torch.detection.assembly import BoxMargin
+from scenetext_torch.detection.explanation import Contests
 from scenetext_torch.detection.graph import InfluenceField, Pairs, non_maximum_suppression
-from scenetext_torch.detection.pool import CandidatePool, PreparedImage
+from scenetext_torch.detection.pool import CandidatePool, PreparedImage, image_of_pass, passes_of
 from scenetext_torch.detection.potentials import CharacterPotentials, Potentials
-from scenetext_torch.detection.words import WordHypothesis, word_hypotheses
+from scenetext_torch.detection.words import WordHypothesis
 from scenetext_torch.errors import InputError
 from scenetext_torch.inference.detector import DetectOptions, Detector
 from scenetext_torch.inference.given_boxes import given_quads
@@ -45,7 +47,7 @@ from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.layers import native_bfloat16
 from scenetext_torch.ops.resampling import resize, to_host_bytes, to_unit
 from scenetext_torch.reader.alphabet import EUROPEAN, UNKNOWN
-from scenetext_torch.reader.confidence import DETECTED, GIVEN, TextConfidence, given_text_cues
+from scenetext_torch.reader.confidence import TextConfidence, given_text_cues
 from scenetext_torch.reader.decoding import Vocabulary
 from scenetext_torch.reader.differentiable import WordLogits, read_logits, spelling_losses
 from scenetext_torch.reader.language import LanguageModel
@@ -81,11 +83,12 @@ class ContextSettings:
     learned_pairwise: bool = True
     inference: Schedule = field(default_factory=lambda: Schedule(8, 0.4))
     characterness: float = -1.0
-    """The log-odds over which a candidate is a character. Words then have their own threshold."""
+    """The log-odds over which a candidate is a character. The word CRF has the last say."""
     word_link: float = 0.0
     """The log-odds over which a link joins two characters."""
     upright_prior: float = 5.0
     """The log-odds that level text is not upside down."""
+    words: WordSettings = field(default_factory=WordSettings)
     rereading: Rereading = field(default_factory=Rereading)
     margin: BoxMargin = field(default_factory=BoxMargin)
     extraction: ExtractorSettings = _EXTRACTION
@@ -114,8 +117,7 @@ class ContextCrf(Detector, Extractor):
         self.potentials = CharacterPotentials(settings.colour_tolerance, _INITIAL_WEIGHTS)
         self.terms = LearnedTerms(self.network.channels + SHAPE_FEATURES)
         self.build_extractor(settings.extraction)
-        self.unread = WordConfidence(CUES)
-        self.after_reading = WordConfidence(CUES + READING_CUES)
+        self.word_potentials = WordPotentials()
         self.to(memory_format=torch.channels_last)
         self.train()
 
@@ -150,18 +152,19 @@ class ContextCrf(Detector, Extractor):
     def _through_crf(self, images: Sequence[PreparedImage], main: DenseMaps) -> Output:
         each = map(DenseMaps, *(maps.split(1) for maps in main))
         known = dict(zip((own.views[0] for own in images), each, strict=True))
-        (scan,) = scan_views(self.network, self.settings.scales, images, known=known)
+        passes = passes_of(images)
+        (scan,) = scan_views(self.network, self.settings.scales, passes, known=known)
         pool = self.propose(scan).after_nms(self.settings.nms_iou)
-        crf = self.infer(pool.candidates, TextKernels.of(scan.views, scan.maps), len(images))
+        crf = self.infer(pool.candidates, TextKernels.of(scan.views, scan.maps), len(passes))
         size, (height, width) = images[0].size, images[0].views[0].picture.shape[1:]
         text = pool.text_map(crf.log_odds.sigmoid(), (len(images), 1, *size))
         strokes = resize(main.strokes[:, 0, :height, :width], *size)[:, None]
-        linked, words = self.group(crf)
-        rows = torch.from_numpy(linked.rows).to(self.device)
-        found = crf.candidates[rows]
-        cues = detection_cues(found, crf.log_odds[rows], linked.grouping.line, words)
-        logits, margin = self.unread.logits(cues), self.settings.margin
-        return Output(text, strokes, word_tensors(words, margin, logits, cues, found.evidence))
+        graph = self.word_graph(crf, images, DetectOptions(read=False))
+        marginals = self.infer_words(graph)
+        words = word_list(graph, marginals.detach().exp().cpu().numpy())
+        logits, margin = word_log_odds(marginals), self.settings.margin
+        tensors = word_tensors(words, margin, logits, graph.cues, crf.candidates.evidence)
+        return Output(text, strokes, tensors)
 
     @property
     def alphabet(self) -> tuple[str, ...]:
@@ -192,8 +195,10 @@ class ContextCrf(Detector, Extractor):
         self, image: Tensor, scale: float | None = None, *, tiled: bool = True
     ) -> PreparedImage:
         scales = self.settings.scales
-        views = scales.pyramid(image, scale or scales.main_scale(image), tiled=tiled)
-        return PreparedImage(image, tuple(views))
+        scale, pyramid = scale or scales.main_scale(image), partial(scales.pyramid, tiled=tiled)
+        further = (pyramid(image, scale * own, first=False) for own in scales.further_passes)
+        views = pyramid(image, scale, first=True)
+        return PreparedImage(image, views, further_passes=tuple(further))
 
     def propose(self, scan: Scan, turned: float = 0) -> CandidatePool[LearnedCandidates]:
         """The recognised candidates of some views. Training shows a share `turned` upside down."""
@@ -231,68 +236,73 @@ class ContextCrf(Detector, Extractor):
         """`forward`'s stages. Only each part's candidates and kernels stay, so any image fits."""
         found, pixels = [], _PART_PIXELS.get(self.device.type, 16e6)
         kernels: list[TextKernels] = []
-        for scan in scan_views(self.network, self.settings.scales, batch, pixels):
+        passes = passes_of(batch)
+        for scan in scan_views(self.network, self.settings.scales, passes, pixels):
             earlier = sum(len(part.logits) for part in kernels)
             candidates = self.propose(scan).candidates
             found.append(replace(candidates, view=candidates.view + earlier))
             kernels.append(TextKernels.of(scan.views, scan.maps))
         candidates = LearnedCandidates.join(found)
         candidates = candidates[non_maximum_suppression(candidates, self.settings.nms_iou)]
-        return self.infer(candidates, TextKernels.join(kernels), len(batch))
+        return self.infer(candidates, TextKernels.join(kernels), len(passes))
 
     def find_words(
         self, crf: LinkedCrfOutput, batch: Sequence[PreparedImage], options: DetectOptions
     ) -> list[WordHypothesis]:
-        """Groups the characters into words, reads them, and keeps the confident ones."""
-        confidence, least = self.confidence(read=options.read), options.threshold
-        least = self.least_confidence(read=options.read) if least is None else least
-        linked, words = self.group(crf)
-        if options.read:
-            words = self.read_words(linked, words, batch, options)
-        chances = confidence(word_cues(linked, words, read=options.read)).tolist()
-        scored = zip(words, chances, strict=True)
-        words = [replace(word, confidence=chance) for word, chance in scored if chance >= least]
-        if not options.read:
-            return words
-        chances = self.text_confidence(detected_text_cues(words), DETECTED).tolist()
-        return [replace(w, text_confidence=c) for w, c in zip(words, chances, strict=True)]
+        """The word CRF's choice among the rival words."""
+        graph = self.word_graph(crf, batch, options)
+        least = self.least_confidence() if options.threshold is None else options.threshold
+        return reported(graph, self.infer_words(graph).exp().cpu().numpy(), least)
 
-    def group(self, crf: LinkedCrfOutput) -> tuple[LinkedCharacters, list[WordHypothesis]]:
-        """The detected characters, and all their words, unread."""
-        settings = self.settings
+    def contests(
+        self, crf: LinkedCrfOutput, batch: Sequence[PreparedImage], options: DetectOptions
+    ) -> Contests:
+        graph = self.word_graph(crf, batch, options)
+        both = (self.infer_words(graph, context=own).exp().cpu().numpy() for own in (False, True))
+        return contests_of(graph, *both)
+
+    def word_graph(
+        self, crf: LinkedCrfOutput, batch: Sequence[PreparedImage], options: DetectOptions
+    ) -> WordGraph:
+        """Links the characters into lines, reads those, and cuts them into rival words."""
+        settings, image = self.settings, image_of_pass(batch)
         linked = link(crf, settings.characterness, settings.word_link, settings.upright_prior)
-        marginals = torch.from_numpy(linked.log_odds).sigmoid().numpy()
-        return linked, word_hypotheses(linked.characters, marginals, linked.grouping, None)
+        if options.read:
+            pictures = [to_host_bytes(item.image) for item in batch]
+            own, read = image[linked.characters.image.numpy()], partial(self.read, options)
+            words = WordReader(linked, own, pictures, read, settings.rereading).hypotheses()
+        else:
+            words = unread_hypotheses(linked)
+        cues = character_cues(crf.candidates, crf.log_odds)
+        prior = self.language.prior() if options.read else None
+        return WordGraph.of(words, cues, image, settings.margin, prior)
 
-    def read_words(
-        self,
-        linked: LinkedCharacters,
-        words: Sequence[WordHypothesis],
-        batch: Sequence[PreparedImage],
-        options: DetectOptions,
-    ) -> list[WordHypothesis]:
-        """Those that have any hope, turned and split as they were read."""
-        least = HOPELESS if options.threshold is None else min(HOPELESS, options.threshold)
-        hopeful = compress(words, self.unread(word_cues(linked, words, read=False)) >= least)
-        images = [to_host_bytes(item.image) for item in batch]
-        read = partial(self.read, options=options)
-        return read_hypotheses(list(hopeful), images, read, self.settings.rereading.legible)
+    def infer_words(self, graph: WordGraph, *, context: bool = True) -> Tensor:
+        """W×3 log-marginals or, without `context`, what each word's own cues say."""
+        potentials, edges = self.word_potentials, torch.from_numpy(graph.edges).to(self.device)
+        field = potentials(graph.cues, edges, graph.pair_cues)
+        scores = self.settings.words.inference(field).log_nodes if context else field.unary
+        return calibrated(scores, potentials.calibration)
 
+    @torch.no_grad()
     def read(
-        self, lines: Sequence[Sequence[TextRegion]], options: DetectOptions
+        self,
+        options: DetectOptions,
+        lines: Sequence[Sequence[TextRegion]],
+        rereading: Rereading | None = None,
     ) -> list[list[Reading]]:
         settings = self.settings
         vocabulary = options.vocabulary or _open_vocabulary(
             settings.alphabet, unknown=settings.reader.writes_unknown
         )
         spell = partial(vocabulary.spell, prior=self.language.prior() if lines else None)
-        return read_lines(self.reader, lines, spell, settings.rereading)
+        return read_lines(self.reader, lines, spell, rereading or settings.rereading)
 
     def read_given(
         self, regions: Sequence[TextRegion], options: DetectOptions
     ) -> list[tuple[Reading, float]]:
-        readings = [reading for (reading,) in self.read([[region] for region in regions], options)]
-        chances = self.text_confidence(given_text_cues(readings), GIVEN).tolist()
+        readings = [reading for (reading,) in self.read(options, [[region] for region in regions])]
+        chances = self.text_confidence(given_text_cues(readings)).tolist()
         return list(zip(readings, chances, strict=True))
 
     def vocabulary(self, characters: str | None, words: Iterable[str] | None) -> Vocabulary:
@@ -300,11 +310,8 @@ class ContextCrf(Detector, Extractor):
             self.settings.alphabet, characters, words, unknown=self.settings.reader.writes_unknown
         )
 
-    def confidence(self, *, read: bool) -> WordConfidence:
-        return self.after_reading if read else self.unread
-
-    def least_confidence(self, *, read: bool) -> float:
-        return self.confidence(read=read).threshold.item()
+    def least_confidence(self) -> float:
+        return self.settings.words.least_confidence
 
     def extract_strokes(self, crops: Iterable[Tensor]) -> list[np.ndarray]:
         return self.extract(crops)

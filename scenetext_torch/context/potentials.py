@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from scenetext_torch.detection.candidates import Candidates
 from scenetext_torch.detection.graph import Pairs
+from scenetext_torch.ops.layers import perceptron
 
 PATH_POINTS = 8
 _EMBEDDING = 16
@@ -21,6 +22,8 @@ class LearnedCandidates(Candidates):
     """The view that each was found in."""
     word_height: Tensor
     """Of the word around it, by the network, in the image's pixels."""
+    log_height_in_view: Tensor
+    """The same in its view's pixels, as the logarithm of its ratio to a typical height."""
     evidence: Tensor
     """N×F: the network's features there, and its shape against the word's height."""
     letter_logits: Tensor
@@ -49,8 +52,8 @@ class Terms:
 class LearnedTerms(nn.Module):
     def __init__(self, evidence: int) -> None:
         super().__init__()
-        self.node = _perceptron(evidence, 48, 1 + _EMBEDDING)
-        self.pair = _perceptron(_PAIR_FEATURES + 2 * _EMBEDDING, 64, 4)
+        self.node = perceptron(evidence, 48, 1 + _EMBEDDING)
+        self.pair = perceptron(_PAIR_FEATURES + 2 * _EMBEDDING, 64, 4)
 
     def forward(self, candidates: LearnedCandidates, pairs: Pairs, kernel: Tensor) -> Terms:
         """`kernel` is E×2×8: the text kernel's logit along each pair, in each end's view."""
@@ -63,11 +66,6 @@ class LearnedTerms(nn.Module):
         pairwise = torch.stack([torch.zeros_like(both), mixed, mixed, both], 1).view(-1, 2, 2)
         # Each candidate has many neighbours, so one edge should start by saying little.
         return Terms(nn.functional.pad(score, (1, 0)), pairwise / 2, same_word, same_line)
-
-
-def _perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    layers = nn.Linear(inputs, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True)
-    return nn.Sequential(*layers, nn.Linear(width, outputs))
 
 
 def _pair_features(candidates: LearnedCandidates, pairs: Pairs, kernel: Tensor) -> Tensor:

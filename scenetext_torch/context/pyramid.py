@@ -14,7 +14,7 @@ from scenetext_torch.ops.views import View
 LOW_WORD = 13.0
 """A second look reports the words up to this height in the main view."""
 # Heights in a view's own pixels. The ranges overlap, and the CRF chooses where they do.
-_LOWEST_MAIN, _LOWEST_COARSE, _HIGHEST = 9.0, 22.0, 140.0
+_LOWEST_MAIN, _LOWEST_FURTHER, _LOWEST_COARSE, _HIGHEST = 9.0, 7.0, 22.0, 140.0
 _COARSER = 0.3
 _COARSEST_SIDE = 170
 """The network knows words up to about this height, so a view no wider than this is the last."""
@@ -38,6 +38,8 @@ class Pyramid:
     """Over this, text gets a second look. It is low, because a needless look costs only time."""
     zoom: float = 2.5
     """Of the second look, over the main view."""
+    further_passes: tuple[float, ...] = (0.6,)
+    """Each looks at the image again at this share of the scale, for rival words."""
 
     def main_scale(self, image: Tensor) -> float:
         height, width = image.shape[1:]
@@ -47,8 +49,11 @@ class Pyramid:
         least = self.least_flat if flat else self.least
         return max(least, min(2, (self.pixels / (height * width)) ** 0.5))
 
-    def pyramid(self, image: Tensor, scale: float, *, tiled: bool) -> list[View]:
-        """The main view, then coarser ones for text that is too large for it."""
+    def pyramid(self, image: Tensor, scale: float, *, tiled: bool, first: bool) -> tuple[View, ...]:
+        """The main view, then coarser ones for text that is too large for it.
+
+        Only the `first` pass takes second looks. The others leave small text to it.
+        """
         whole = 0, 0, image.shape[2], image.shape[1]
         views: list[View] = []
         level: list[View] = []
@@ -58,11 +63,12 @@ class Pyramid:
             else:
                 level = _tiles(image, scale, whole, whole) if tiled else [View.of(image, scale)]
             last = min(image.shape[1:]) * scale <= _COARSEST_SIDE
-            lowest, closer = (_LOWEST_COARSE, (whole,)) if views else (_LOWEST_MAIN, ())
+            lowest = _LOWEST_COARSE if views else _LOWEST_MAIN if first else _LOWEST_FURTHER
+            closer = () if lowest == _LOWEST_MAIN else (whole,)
             heights = lowest, math.inf if last else _HIGHEST
             views += [replace(view, heights=heights, closer=closer) for view in level]
             if last:
-                return views
+                return tuple(views)
             scale *= _COARSER
 
     def closer(

@@ -96,9 +96,14 @@ def non_maximum_suppression(candidates: Candidates, most_iou: float) -> Tensor:
     pairs = InfluenceField(widths=0).join(candidates)
     area = candidates.size.detach().prod(1)[pairs.edges]
     ends = pairs.edges[:, iou(pairs.shared * area.amin(0), area[0], area[1]) > most_iou]
-    rank = candidates.distance.detach().argsort(stable=True).argsort()[ends]
-    better, worse = torch.where(rank[0] < rank[1], ends, ends.flip(0))
-    keep = everyone = torch.ones_like(candidates.image, dtype=torch.bool)
+    return unbeaten(ends, candidates.distance.detach())
+
+
+def unbeaten(rivals: Tensor, cost: Tensor) -> Tensor:
+    """Greedy suppression: which of N to keep, each that no kept rival of a lower cost has."""
+    rank = cost.argsort(stable=True).argsort()[rivals]
+    better, worse = torch.where(rank[0] < rank[1], rivals, rivals.flip(0))
+    keep = everyone = torch.ones_like(cost, dtype=torch.bool)
     # Each pass settles one more link of every chain of rivals, from its best end.
     while not (survivors := everyone.index_fill(0, worse[keep[better]], False)).equal(keep):
         keep = survivors

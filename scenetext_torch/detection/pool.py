@@ -20,10 +20,24 @@ class PreparedImage:
     views: tuple[View, ...] = ()
     given: np.ndarray | None = None
     """W×4×2: the words that a user has found by other means."""
+    further_passes: tuple[tuple[View, ...], ...] = ()
+    """Views at other scales. Each pass finds characters and lines of its own."""
 
     @property
     def size(self) -> tuple[int, int]:
         return self.image.shape[1], self.image.shape[2]
+
+
+def image_of_pass(batch: Sequence[PreparedImage]) -> np.ndarray:
+    """Every image's first pass comes first, and then each one's further passes."""
+    index = np.arange(len(batch))
+    return np.r_[index, index.repeat([len(item.further_passes) for item in batch])]
+
+
+def passes_of(batch: Sequence[PreparedImage]) -> list[PreparedImage]:
+    """Each pass as an image of its own, in the order of `image_of_pass`."""
+    further = (PreparedImage(own.image, views) for own in batch for views in own.further_passes)
+    return [*batch, *further]
 
 
 def numbered_views(batch: Sequence[PreparedImage]) -> list[tuple[int, View]]:

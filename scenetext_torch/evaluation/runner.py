@@ -13,7 +13,6 @@ from PIL import Image
 from torch import distributed
 from torch.utils.data import DataLoader, Subset
 
-from scenetext_torch.context.confidence import HOPELESS
 from scenetext_torch.data.truth import Sample, TrueWord, WordCrop, word_crops
 from scenetext_torch.detection.pool import PreparedImage
 from scenetext_torch.errors import InputError
@@ -29,6 +28,8 @@ from scenetext_torch.superpixel.extractor import Extractor
 from scenetext_torch.training.datamodule import ImageDataModule, SplitName
 from scenetext_torch.training.task_data import TaskDataModule
 
+_HOPELESS = 0.03
+"""The plot of precision against recall ends at this confidence."""
 PICTURED = 300
 """Only this many of the worst images keep their pictures, for the report."""
 _PICTURE_SIDE = 640
@@ -122,8 +123,8 @@ class EvaluationTask(pl.LightningModule):
     def _detect(
         self, model: Detector, samples: Sequence[PreparedSample], results: Sequence[ImageResult]
     ) -> None:
-        least = model.least_confidence(read=self.read)
-        options = DetectOptions(min(least, HOPELESS), self.read)
+        least = model.least_confidence()
+        options = DetectOptions(min(least, _HOPELESS), self.read)
         found = model.detect([sample.image for sample in samples if sample.image], options)
         for lines, result in zip(found, results, strict=True):
             for word in words_of(lines):

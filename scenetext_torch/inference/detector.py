@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from scenetext_torch.detection.assembly import assemble
-from scenetext_torch.detection.explanation import explanation
+from scenetext_torch.detection.explanation import Contests, explanation
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.detection.pool import PreparedImage
 from scenetext_torch.detection.words import WordHypothesis
@@ -58,8 +58,14 @@ class Detector(Model):
         """The words to report, from what `detect_characters` gave."""
         raise NotImplementedError
 
-    def least_confidence(self, *, read: bool) -> float:
-        """The fitted threshold on whole words. A lower one only adds words to the same ones."""
+    def contests(
+        self, crf: Any, batch: Sequence[PreparedImage], options: DetectOptions
+    ) -> Contests | None:
+        """The rival words behind `find_words`, if the detector has any."""
+        return None
+
+    def least_confidence(self) -> float:
+        """The default threshold on whole words. A lower one only adds words to the same ones."""
         raise NotImplementedError
 
     def extract_strokes(self, crops: Iterable[Tensor]) -> list[np.ndarray]:
@@ -94,7 +100,7 @@ class Detector(Model):
 
         Args:
             images: Bytes, or floats from 0 to 1. One that cannot be read raises `InputError`.
-            threshold: The least confidence to report, in place of the fitted one.
+            threshold: The least confidence to report, in place of the model's own.
             masks: Also cut out the strokes of the words, as `Scene.mask`.
             read: False leaves every text empty, and is faster.
             boxes: For each image, its words' boxes or quadrilaterals, in place of detection.
@@ -166,9 +172,10 @@ class Detector(Model):
         with self.predicting():
             crf = self.detect_characters([prepared])
             (lines,) = self._lines(crf, [prepared], options)
+            contests = self.contests(crf, [prepared], options)
         (mask,) = stroke_masks(self.extract_strokes, [prepared], [lines])
         scene = Scene(None, *prepared.size[::-1], lines, mask, source=prepared.image)
-        return explanation(scene, crf)
+        return explanation(scene, crf, contests)
 
     def _lines(
         self, crf: CrfOutput, batch: Sequence[PreparedImage], options: DetectOptions

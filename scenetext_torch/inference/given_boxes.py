@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scenetext_torch.detection.assembly import characters_of, whole_pixels
+from scenetext_torch.detection.assembly import boxes_within, characters_of, whole_pixels
 from scenetext_torch.detection.pool import PreparedImage
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import ImageLike
@@ -73,13 +73,14 @@ def _line(
     quad: np.ndarray, size: tuple[int, int], reading: Reading | None, text_confidence: float | None
 ) -> Line:
     """A line of one word. Its confidence is the reader's that it is text, or 1 if unread."""
-    box, corners = whole_pixels(boxes_of(quad)[0], quad, size)
+    ((box, corners),) = whole_pixels(boxes_of(quad), quad[None], np.array([size]))
     if reading is None:
         word = Word("", 1.0, box, corners, ())
     elif box[0] == box[2] or box[1] == box[3]:
         word = Word("", 0.0, box, corners, (), 0.0)
     else:
-        characters = characters_of(reading.text, reading.confidence, reading.quads, size)
+        boxes = boxes_within(reading.quads, np.array([0, 0, *size[::-1]]))
+        characters = characters_of(reading.text, reading.confidence, boxes)
         corners = corners[reading.quarters :] + corners[: reading.quarters]
         sure = 0.5 + 0.5 * np.tanh(reading.text_odds / 2)
         word = Word(reading.text, float(sure), box, corners, characters, text_confidence)

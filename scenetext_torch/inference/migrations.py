@@ -1,5 +1,7 @@
 """Brings the checkpoints of earlier releases to today's format, one format at a time."""
 
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ from scenetext_torch.settings import merged
 
 HEADER = "scenetext_torch"
 FORMAT = 2
+_FORMAT_1_WORDS = Path(__file__).parent / "weights" / "format_1_words.pt"
 
 # Format 1 had these as constants. They are spelled out, so that a new default cannot reach it.
 _MARGIN = {"pixels": 2.5, "share": 0.15}
@@ -34,7 +37,8 @@ _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
             "stretch": 1.0,
             "writes_unknown": False,
         },
-        "scales": {"small_text_logit": -1.5, "zoom": 2.5},
+        "scales": {"small_text_logit": -1.5, "zoom": 2.5, "further_passes": [0.6]},
+        "words": {"inference": {"iterations": 5, "damping": 0.4}, "least_confidence": 0.45},
         "proposals": {"heatmap_logit": -0.3, "faint_logit": -2.0, "axis_weight": 20.0},
         "nms_iou": 0.6,
         "upright_prior": 5.0,
@@ -53,22 +57,36 @@ def migrate(contents: dict[str, Any]) -> dict[str, Any]:
         header |= {"format": 2, "settings": merged(constants, header["settings"])}
         if header["model"] == "context_crf" and "state_dict" in contents:
             contents["state_dict"] |= _no_language_model()
+            _word_crf_for_confidence(contents)
         if header["model"] == "swt_crf" and "state_dict" in contents:
             _thresholds_as_perceptrons(header["settings"], contents["state_dict"])
     return contents
 
 
 def _no_language_model() -> dict[str, Tensor]:
-    """Format 1 had none. A word's text confidence is then the product of its characters'."""
-    none, product = torch.zeros(0, dtype=torch.uint8), torch.eye(8)[0]
+    """Format 1 had none. A given box's text confidence is then the product of its characters'."""
+    none, first_cue = torch.zeros(0, dtype=torch.uint8), torch.eye(7)[0]
     state = {
         "language.words": none,
         "language.surprises": none,
         "language.checksum": torch.tensor(0),
     }
     state["language.weights"] = torch.tensor([1.0, 0, 0, 3, 0, 0])
-    state["text_confidence.weights"] = product.repeat(2, 1)
+    state["text_confidence.weights"] = first_cue
     return {f"model.{key}": value for key, value in state.items()}
+
+
+def _word_crf_for_confidence(contents: dict[str, Any]) -> None:
+    """Format 1 had a logistic confidence. A word CRF fitted to its networks takes that place."""
+    state, added = contents["state_dict"], torch.load(_FORMAT_1_WORDS, weights_only=True)
+    for name in product(("unread", "after_reading"), ("weights", "threshold")):
+        state.pop("model.{}.{}".format(*name), None)
+    state |= {f"model.word_potentials.{key}": value for key, value in added.items()}
+    for optimizer in contents.get("optimizer_states", ()):
+        groups = optimizer["param_groups"]
+        count = sum(len(group["params"]) for group in groups)
+        # Its parameters follow those of the learned terms.
+        groups[-2]["params"] += range(count, count + len(added) - 1)  # All but its buffer.
 
 
 def _thresholds_as_perceptrons(settings: dict[str, Any], state: dict[str, Tensor]) -> None:

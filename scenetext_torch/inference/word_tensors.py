@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scenetext_torch.detection.assembly import BoxMargin, enclose
-from scenetext_torch.detection.words import WordHypothesis, mean_of_characters
+from scenetext_torch.detection.assembly import BoxMargin, enclose_words
+from scenetext_torch.detection.words import WordHypothesis, mean_of_rows
 from scenetext_torch.inference.model import Words
+from scenetext_torch.ops.rectangles import coordinates
 
 
 def word_tensors(
@@ -19,14 +20,12 @@ def word_tensors(
     character_features: Tensor,
 ) -> Words:
     """`character_features` has a row for each candidate that the hypotheses' `rows` count."""
-    quads = [enclose(word.character_quads, word.direction, margin)[1] for word in hypotheses]
+    quads = coordinates(enclose_words(hypotheses, margin)[1].corners)
     image = torch.tensor(
         [word.image for word in hypotheses], dtype=torch.long, device=logits.device
     )
-    pooled = mean_of_characters(character_features, hypotheses)
-    return Words(
-        torch.from_numpy(np.reshape(quads, (-1, 4, 2))).float().to(logits.device),
-        image,
-        logits,
-        torch.cat([pooled, cues], 1),
-    )
+    rows = [word.rows for word in hypotheses]
+    members = np.concatenate([np.zeros(0, int), *rows])
+    pooled = mean_of_rows(character_features, members, np.array([*map(len, rows)], int))
+    features = torch.cat([pooled, cues], 1)
+    return Words(torch.from_numpy(quads).float().to(logits.device), image, logits, features)

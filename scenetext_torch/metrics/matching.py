@@ -10,9 +10,9 @@ import shapely
 from numpy.typing import ArrayLike
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.metrics.overlaps import box_overlaps, grouped, largest, polygon_overlaps
 from scenetext_torch.ops.boxes import areas, iou, share
 from scenetext_torch.ops.geometry import boxes_of, quads_of
+from scenetext_torch.ops.overlaps import box_overlaps, grouped, largest, polygon_overlaps
 
 AREA_RECALL, AREA_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
 

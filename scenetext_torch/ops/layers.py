@@ -95,3 +95,8 @@ def _fold(layers: Sequence[Any]) -> dict[nn.Module, tuple[Tensor, Tensor]]:
     products = map(torch.mul, weights, gain.view(-1, 1, 1, 1).split(widths))
     biases = torch.addcmul(shift, mean, gain, value=-1).split(widths)
     return dict(zip(layers, zip(products, biases, strict=True), strict=True))
+
+
+def perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    layers = nn.Linear(inputs, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True)
+    return nn.Sequential(*layers, nn.Linear(width, outputs))

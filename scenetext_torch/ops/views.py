@@ -97,9 +97,14 @@ class Views:
         return self.pictures.grey()
 
     def merge(self, maps: ImageBatch, images: int, height: int, width: int) -> Tensor:
-        """B×1×H×W: the largest value that any view's one-channel map has at each pixel."""
+        """B×1×H×W: the largest value that any view's one-channel map has at each pixel.
+
+        Views of any further images are left out.
+        """
         merged = [maps.pixels.new_zeros(1, height, width)] * images
         for index, (image, view) in enumerate(self.members):
+            if image >= images:
+                continue
             left, top, right, bottom = view.window
             part = resize(maps[index], bottom - top, right - left)
             part = torch.nn.functional.pad(part, (left, width - right, top, height - bottom))

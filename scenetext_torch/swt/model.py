@@ -215,7 +215,7 @@ class SwtCrf(Detector):
         chances = sigmoid(self.decisions.confidence(cues.detach().cpu().numpy())).tolist()
         return [replace(w, confidence=c) for w, c in zip(words, chances, strict=True)], cues
 
-    def least_confidence(self, *, read: bool = True) -> float:
+    def least_confidence(self) -> float:
         return self.decisions.least_confidence.item()
 
     def extract_strokes(self, crops: Iterable[Tensor]) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """Trains `context_crf`: the CRFs and the recogniser on a fixed network, then all of it together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,14 +10,18 @@ from torch import Tensor
 
 from scenetext_torch.context.backbone import DenseMaps
 from scenetext_torch.context.encoders import encoder_stages
+from scenetext_torch.context.linking import LinkedCrfOutput
 from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.context.scan import scan_views
 from scenetext_torch.context.text_kernels import TextKernels
+from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.detection.pool import image_of_pass, passes_of
 from scenetext_torch.errors import InputError
 from scenetext_torch.inference.checkpoint import load
+from scenetext_torch.inference.detector import DetectOptions
+from scenetext_torch.metrics.matching import MatchCounts, count_matches
 from scenetext_torch.reader.network import Reader
 from scenetext_torch.training.config import weighted
-from scenetext_torch.training.context.calibration import Outcomes, calibrate, reported_f
 from scenetext_torch.training.context.config import ContextConfig
 from scenetext_torch.training.context.data import (
     ContextDataModule,
@@ -27,10 +32,13 @@ from scenetext_torch.training.context.dense_targets import dense_losses
 from scenetext_torch.training.context.fine_tuning import Anchor
 from scenetext_torch.training.context.losses import candidate_losses
 from scenetext_torch.training.context.network_phase import DenseBatches, network_losses, varied
-from scenetext_torch.training.context.reading_calibration import (
-    calibrate_detected_text,
-    fit_decoding,
-    refit_confidences,
+from scenetext_torch.training.context.reading_calibration import fit_decoding
+from scenetext_torch.training.context.word_examples import WordExample
+from scenetext_torch.training.context.word_fitting import (
+    calibrate_words,
+    fit_words,
+    word_examples,
+    word_samples,
 )
 from scenetext_torch.training.datamodule import ImageDataModule, MixtureDataModule, checked
 from scenetext_torch.training.pretraining import Phase
@@ -70,10 +78,10 @@ class ContextTask(Task):
             unused["fine_tuning"] = "fine-tuning needs init=, and data other than the mixture"
         if initialised or not self.model.settings.network.encoder:
             unused["pretrained_encoder"] = "no torchvision backbone is trained from its start"
-        for name in ("network", "reader"):
-            if not (phase := getattr(self.config, name)).steps:
-                keys = (f"{name}.{key}" for key in vars(phase) if key != "steps")
-                unused |= dict.fromkeys(keys, f"model.training.{name}.steps is 0")
+        for name, count in ("network", "steps"), ("reader", "steps"), ("words", "images"):
+            if not (phase := vars(getattr(self.config, name)))[count]:
+                keys = (f"{name}.{key}" for key in phase if key != count)
+                unused |= dict.fromkeys(keys, f"model.training.{name}.{count} is 0")
         return unused
 
     def initialise(self, data: ContextDataModule) -> None:
@@ -93,6 +101,7 @@ class ContextTask(Task):
                 raise InputError("a network of other sizes needs model.training.network.steps")
             self.model.network.load_state_dict(shipped.network.state_dict())
             self.model.recogniser.load_state_dict(shipped.recogniser.state_dict())
+            self.model.word_potentials.load_state_dict(shipped.word_potentials.state_dict())
         if not self.config.reader.steps:
             self.model.reader.adopt(shipped.reader)
         for name in ("language", "text_confidence"):
@@ -129,11 +138,7 @@ class ContextTask(Task):
         real = [(share, word_patches(own, reader.alphabet)) for share, own in images.word_sources()]
         held_back = {name: true_words(own) for name, own in images.reading_sets().items()}
 
-        def finish() -> None:
-            fit_decoding(self.model, config, rendered, images)
-            if not self.config.epochs:
-                refit_confidences(self.model, images)
-
+        finish = partial(fit_decoding, self.model, config, rendered, images)
         return Phase(
             "reader",
             config,
@@ -147,6 +152,14 @@ class ContextTask(Task):
             finish=finish if config.language_samples else None,
         )
 
+    def finish(self, images: ImageDataModule) -> bool:
+        model, config, rng = self.model.eval(), self.config.words, Rng(f"words {images.seed}")
+        if config.images:
+            samples = word_samples(images, self.config.scenes, config, rng)
+            fit_words(model, [word_examples(model, own, rng) for own in samples], config, rng)
+            calibrate_words(model, images.dataset("validation"))
+        return bool(config.images)
+
     def on_train_epoch_start(self) -> None:
         joint = self.current_epoch >= self.config.fixed_network_epochs
         self.model.network.requires_grad_(joint)
@@ -159,19 +172,20 @@ class ContextTask(Task):
         return self.log_loss(torch.stack(list(losses.values())).sum(), graph_losses)
 
     def losses(self, step: Step) -> tuple[dict[str, Tensor], Tensor]:
-        """The weighted losses by name, and the two CRFs' own for each of their graphs."""
+        """The weighted losses by name, and those of the papers' CRFs for each graph."""
         model, config = self.model, self.config
         torch.manual_seed(step.seed)
-        (scan,) = scan_views(model.network, model.settings.scales, step.images)
+        passes = passes_of(step.images)
+        (scan,) = scan_views(model.network, model.settings.scales, passes)
         found = (
             model.propose(scan, config.turned_share).after_nms(model.settings.nms_iou).candidates
         )
-        kernels = TextKernels.of(scan.views, scan.maps)
-        pairs, potentials, terms = model.score(found, kernels, len(step.images))
-        graphs, auxiliary = candidate_losses(
-            found, pairs, potentials.field, terms, step.truths, config
-        )
+        crf = model.infer(found, TextKernels.of(scan.views, scan.maps), len(passes))
+        truths = [step.truths[image] for image in image_of_pass(step.images)]
+        graphs, auxiliary = candidate_losses(crf, truths, config)
         own = {"crf": graphs.sum()}
+        if weight := config.loss_weights.words:
+            own["words"] = weight * self._word_loss(crf, step)
         if step.words:
             segmentation = model.segment([word.image for word in step.words])
             words = LabelledCrops.of(segmentation, [word.mask for word in step.words])
@@ -192,27 +206,28 @@ class ContextTask(Task):
             auxiliary["anchor"] = config.fine_tuning.anchor_weight * drift
         return own | {k: config.auxiliary_weight * loss for k, loss in auxiliary.items()}, graphs
 
+    def _word_loss(self, crf: LinkedCrfOutput, step: Step) -> Tensor:
+        """On the whole photograph, unread and read. Crops have no further passes."""
+        model, in_crop = self.model, crf.candidates.image < len(step.images) - 1
+        crf = replace(crf, log_odds=crf.log_odds.masked_fill(in_crop, -1e4))
+        graphs = (
+            model.word_graph(crf, step.images, DetectOptions(read=own)) for own in (False, True)
+        )
+        example = WordExample.join([WordExample.of(own, step.truths[-1].words) for own in graphs])
+        return example.loss(model.word_potentials, model.settings.words.inference) / 2
+
     def on_validation_epoch_start(self) -> None:
-        self._outcomes: list[list[Outcomes]] = []
+        self._counts: list[MatchCounts] = []
 
     def validation_step(self, batch: list[Any]) -> None:
-        self._outcomes += [Outcomes.both(self.model, *item) for item in checked(batch)]
+        images, truths = zip(*checked(batch), strict=True)
+        for truth, lines in zip(truths, self.model.detect(images), strict=True):
+            words = [word for line in lines for word in line.words]
+            self._counts.append(count_matches("iou", truth, words))
 
     def on_validation_epoch_end(self) -> None:
-        if self.trainer.sanity_checking:
-            return
-        unread, read = zip(*self._outcomes, strict=True)
-        for name, outcomes in (("unread", unread), ("after_reading", read)):
-            confidence = getattr(self.model, name)
-            if self.anchor:
-                self.anchor.recalibrate(
-                    name, confidence, outcomes, self.config.fine_tuning.refitting
-                )
-            else:
-                calibrate(confidence, outcomes)
-        if isinstance(self.data.images, MixtureDataModule):
-            calibrate_detected_text(self.model, read)
-        self.log_validation(reported_f(self.model.after_reading, read))
+        if not self.trainer.sanity_checking:
+            self.log_validation(MatchCounts.total(self._counts).metrics()["f"])
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         model, config = self.model, self.config
@@ -223,7 +238,10 @@ class ContextTask(Task):
         return [
             {"params": list(model.network.parameters()), "lr": config.network_learning_rate},
             {"params": list(model.recogniser.parameters()), "lr": rate},
-            {"params": list(model.terms.parameters()), "lr": rate},
+            {
+                "params": [*model.terms.parameters(), *model.word_potentials.parameters()],
+                "lr": rate,
+            },
             {"params": named, "lr": config.crf_rate_factor * rate, "weight_decay": 0.0},
         ]
 

@@ -27,8 +27,10 @@ _FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
         "crf_rate_factor": 5,
         "pretrained_encoder": False,
         "loss_weights": {"strokes": 1, "kernel": 1, "centres": 0.7, "small": 0.3, "pose": 0.7}
-        | {"agreement": 0}
+        | {"agreement": 0, "words": 0.05}
         | {"letters": 1, "clutter": 0.5, "upside_down": 0.5, "word_links": 1, "line_links": 0.25},
+        "words": {"images": 0, "rendered_share": 0, "steps": 1, "batch_size": 1}
+        | {"learning_rate": 1, "weight_decay": 0, "noise": 0, "from_scratch": False},
         "network": {"averaged_steps": 1, "echoes": 1, "echo_lag": 1},
     },
 }
@@ -71,6 +73,7 @@ def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
     }
     if name == "context_crf":
         training["reader"] = _FORMAT_1_READER | {"steps": training["reader"]["steps"]}
+        del training["fine_tuning"]["refitting"]
         optimizer |= {"_target_": f"{_TRAINING}.muon.Muon", "weight_decay": 0.03}
         scheduler |= {"warmup_steps": 100, "decay_share": 0.7}
         scheduler["_target_"] = f"{_TRAINING}.optimization.warmup_stable_decay"

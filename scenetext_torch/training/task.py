@@ -107,6 +107,10 @@ class Task(pl.LightningModule):
         """Those in which a part of the model learns alone, before `fit`."""
         return iter(())
 
+    def finish(self, images: ImageDataModule) -> bool:
+        """Fits what depends on the weights that a run keeps. False if that changes nothing."""
+        return False
+
     def draw(self, sample: Sample) -> Image.Image | None:
         """A picture of the model's result: by default, a detector's overlay."""
         return self.model.predict([sample.image])[0].draw()

@@ -82,7 +82,7 @@ def test_the_text_maps_gradient_reaches_the_pixels_and_each_weight(model):
 
 def test_without_reading_the_same_words_have_no_text(model, sign):
     read, unread = (model.predict(sign()[0], read=choice)[0] for choice in (True, False))
-    assert boxes(read).tolist() == boxes(unread).tolist()
+    assert boxes(read) == pytest.approx(boxes(unread), abs=1)  # Another pass's word may win.
     assert unread.text == "" and {c.text for w in unread.words for c in w.characters} == {""}
 
 

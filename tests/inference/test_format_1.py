@@ -22,6 +22,8 @@ KEPT = Path(__file__).parent / "format_1"
 TASKS = {"swt_crf": SwtTask, "superpixel_crf": SuperpixelTask, "context_crf": ContextTask}
 CUTS = {f"model.decisions.{name}" for name in ("support", "link", "word_gap")}
 """These become a setting and the biases of perceptrons, which the test of the words checks."""
+CONFIDENCES = "model.unread.", "model.after_reading."
+"""The word CRF takes their place."""
 
 
 def unpack(name, folder):
@@ -46,7 +48,8 @@ def test_the_shipped_models_keep_their_settings_and_tensors(name):
     state = restore(contents, name, None).state_dict()
     shapes = {f"model.{key}": tensor.shape for key, tensor in state.items()}
     assert shapes == {key: tensor.shape for key, tensor in contents["state_dict"].items()}
-    assert all(shapes[key] == tensor.shape for key, tensor in stored.items() if key not in CUTS)
+    kept = (key for key in stored if key not in CUTS and not key.startswith(CONFIDENCES))
+    assert all(shapes[key] == stored[key].shape for key in kept)
 
 
 def suppression_by_any_rival(candidates, most_iou):
@@ -55,20 +58,33 @@ def suppression_by_any_rival(candidates, most_iou):
     return ~(rivals & (candidates.distance < candidates.distance[:, None])).any(1)
 
 
-@pytest.mark.parametrize(
-    ("name", "mended"), [("swt_crf", False), ("swt_crf", True), ("context_crf", True)]
-)
-def test_a_detector_gives_the_words_that_it_gave(name, mended, tmp_path, monkeypatch):
-    """The mended suppression keeps more candidates, which moves the confidence of swt_crf."""
+def old_and_new_words(name, folder):
+    old = json.loads((KEPT / "words.json").read_text("utf-8"))[name]
+    return old, load(unpack(name, folder)).predict(KEPT / "scene.jpg")[0].words
+
+
+@pytest.mark.parametrize("mended", [False, True])
+def test_swt_crf_gives_the_words_that_it_gave(mended, tmp_path, monkeypatch):
+    """The mended suppression keeps more candidates, which moves the confidence."""
     if not mended:
         monkeypatch.setattr(pool, "non_maximum_suppression", suppression_by_any_rival)
-    expected = json.loads((KEPT / "words.json").read_text("utf-8"))[name]
-    words = load(unpack(name, tmp_path)).predict(KEPT / "scene.jpg")[0].words
+    expected, words = old_and_new_words("swt_crf", tmp_path)
     assert [word.text for word in words] == [word["text"] for word in expected] != []
     for word, old in zip(words, expected, strict=True):
         assert word.box == pytest.approx(old["box"], abs=1)
-        if (name, mended) != ("swt_crf", True):
-            assert word.confidence == pytest.approx(old["confidence"], abs=5e-3)
+        assert mended or word.confidence == pytest.approx(old["confidence"], abs=5e-3)
+
+
+def test_context_crf_keeps_the_words_that_it_was_sure_of(tmp_path):
+    """The word CRF decides the doubtful ones anew."""
+    expected, words = old_and_new_words("context_crf", tmp_path)
+    sure, boxes = (
+        [old for old in expected if old["confidence"] > 0.8],
+        {w.text: w.box for w in words},
+    )
+    assert len(sure) == 9 and len(words) == pytest.approx(len(expected), abs=2)
+    for old in sure:
+        assert boxes[old["text"]] == pytest.approx(old["box"], abs=3)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -65,14 +65,13 @@ def test_the_crfs_losses_alone_train_all_of_context_crf():
     history = []
     for turn in range(6):
         losses, _ = learner.losses(step)
-        assert {name for name, value in losses.items() if value} == {"crf", "extraction"}
+        assert {name for name, value in losses.items() if value} == {"crf", "words", "extraction"}
         optimizer.zero_grad()
         if turn == 0:
             through = [model.network.stem[0].weight, model.recogniser.body[0][0].weight]
             through += model.potentials.parameters()
-            assert all(
-                g.any() for g in torch.autograd.grad(losses["crf"], through, retain_graph=True)
-            )
+            for loss in losses["crf"], losses["words"]:
+                assert all(g.any() for g in torch.autograd.grad(loss, through, retain_graph=True))
         sum(losses.values()).backward()
         assert all(theta.grad.all() for theta in model.superpixel_potentials.parameters())
         optimizer.step()

@@ -1,8 +1,9 @@
 """`model.training` of `context_crf`. Its file in `configs/model` has the values, with notes."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from scenetext_torch.training.config import DetectorConfig, PhaseConfig, SceneConfig
 from scenetext_torch.training.reader.config import ReaderConfig
@@ -21,13 +22,25 @@ class LossWeights:
     upside_down: NonNegativeFloat
     word_links: NonNegativeFloat
     line_links: NonNegativeFloat
+    words: NonNegativeFloat
 
 
 @dataclass(frozen=True)
 class FineTuningConfig:
     anchor_weight: NonNegativeFloat
     slowing: PositiveFloat
-    refitting: NonNegativeFloat
+
+
+@dataclass(frozen=True)
+class WordFitConfig:
+    images: NonNegativeInt
+    rendered_share: Annotated[float, Field(ge=0, le=1)]
+    steps: PositiveInt
+    batch_size: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+    noise: NonNegativeFloat
+    from_scratch: bool
 
 
 @dataclass(frozen=True)
@@ -42,5 +55,6 @@ class ContextConfig(DetectorConfig):
     pretrained_encoder: bool
     network: PhaseConfig
     reader: ReaderConfig
+    words: WordFitConfig
     fine_tuning: FineTuningConfig
     scenes: SceneConfig

@@ -1,6 +1,6 @@
 """What one step of training `context_crf` sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -31,7 +31,7 @@ _LONGEST_SIDE = 768
 class Step:
     images: list[PreparedImage]
     truths: list[Truth]
-    """Crops first, then whole photographs."""
+    """Crops first, then one whole photograph."""
     dense: DenseTargets | None
     """Of the crops."""
     words: list[WordCrop]
@@ -54,7 +54,7 @@ class Steps(Dataset[Step]):
     def __getitem__(self, index: int) -> Step:
         rng = Rng(f"{self.source.seed} step {index}")
         crops = [self.source[index * self.crops + k] for k in range(self.crops)]
-        images = [self.model.prepare(crop.image, scale=1) for crop in crops]
+        images = [replace(self.model.prepare(crop.image, 1), further_passes=()) for crop in crops]
         truths = [crop.truth for crop in crops]
         dense = batch_targets(crops) if self.dense else None
 
@@ -120,7 +120,7 @@ class ContextDataModule(TaskDataModule):
         return DataLoader(source, None, sampler=own, **worker_options(workers), collate_fn=collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        """Every process validates on all images, so that all fit the same confidence."""
+        """Every process validates on all images."""
         samples = self.images.dataset("validation")
         return self.images.transformed(samples, partial(_with_words, self.model))
 

@@ -1,6 +1,5 @@
 """Keeps what `context_crf` knew while it learns from a user's images."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,9 +7,7 @@ import torch
 from torch import Tensor
 
 from scenetext_torch.context.backbone import ContextNetwork, DenseMaps
-from scenetext_torch.context.confidence import WordConfidence
 from scenetext_torch.context.model import ContextCrf
-from scenetext_torch.training.context.calibration import Outcomes, calibrate
 
 
 @dataclass(frozen=True)
@@ -36,16 +33,6 @@ class Anchor:
             before = torch.func.functional_call(network, self._part("network", crops.device), crops)
         pairs = (now.features, before.features), (now.heatmaps, before.heatmaps)
         return torch.stack([(a - b).square().mean() / b.var() for a, b in pairs]).sum()
-
-    def recalibrate(
-        self, name: str, confidence: WordConfidence, outcomes: Sequence[Outcomes], share: float
-    ) -> None:
-        """Moves a confidence only this share of the way from what it was to its new fit."""
-        before = self._part(name, confidence.weights.device)
-        confidence.load_state_dict(before)
-        calibrate(confidence, outcomes)
-        for key, value in confidence.named_buffers():
-            value.lerp_(before[key], 1 - share)
 
     def _part(self, name: str, device: torch.device) -> dict[str, Tensor]:
         own = ((key.partition("."), value) for key, value in self.state.items())

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from scenetext_torch.context.potentials import LearnedCandidates, Terms
+from scenetext_torch.context.linking import LinkedCrfOutput
+from scenetext_torch.context.potentials import LearnedCandidates
 from scenetext_torch.context.recogniser import GLYPHS
-from scenetext_torch.crf import UNLABELLED, Field
+from scenetext_torch.crf import UNLABELLED
 from scenetext_torch.data.truth import TrueWord, Truth
-from scenetext_torch.detection.graph import Pairs
 from scenetext_torch.ops.containers import TensorTable
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.training.config import DetectorConfig
@@ -50,14 +50,10 @@ def targets(candidates: LearnedCandidates, truths: Sequence[Truth]) -> Targets:
 
 
 def candidate_losses(
-    found: LearnedCandidates,
-    pairs: Pairs,
-    field: Field,
-    terms: Terms,
-    truths: Sequence[Truth],
-    config: DetectorConfig,
+    crf: LinkedCrfOutput, truths: Sequence[Truth], config: DetectorConfig
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The CRF's loss for each image, and the auxiliary ones of the recogniser and the links."""
+    found, pairs, field, terms = crf.candidates, crf.pairs, crf.potentials.field, crf.terms
     true = targets(found, truths)
     counts = found.centre.new_tensor([count_characters(truth) for truth in truths])
     # A page counts for more than a sign, but not by as much as it has more letters.

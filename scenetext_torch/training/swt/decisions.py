@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from scenetext_torch.detection.assembly import word_of
+from scenetext_torch.detection.assembly import words_of
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.metrics.matching import MatchCounts, count_matches
-from scenetext_torch.results import Word
 from scenetext_torch.swt.cues import Evidence, sigmoid
 from scenetext_torch.swt.decisions import Perceptron, perceive
 from scenetext_torch.swt.grouping import link_lines
@@ -74,10 +73,9 @@ def _fit_confidence(
     hypotheses, table = model.hypotheses(crf, read=False)
     cues = table.double().numpy()
     rows: list[list[int]] = [[] for _ in examples]
-    words: list[Word] = []
+    words = words_of(hypotheses, [example.size for example in examples], model.settings.margin)
     for row, hypothesis in enumerate(hypotheses):
         rows[hypothesis.image].append(row)
-        words.append(word_of(hypothesis, examples[hypothesis.image].size, model.settings.margin))
     right, weights = np.zeros(len(words), bool), np.zeros(len(words))
     for own, example in zip(rows, examples, strict=True):
         right[own], counted = right_words(example.truth.words, [words[row] for row in own])

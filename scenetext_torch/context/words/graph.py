@@ -1,0 +1,116 @@
+"""The word CRF's graph: words that claim the same ink, or lie side by side, are joined."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import Indel
+from torch import Tensor
+
+from scenetext_torch.context.words.cues import word_cues
+from scenetext_torch.context.words.hypotheses import Hypotheses
+from scenetext_torch.detection.assembly import BoxMargin, enclose
+from scenetext_torch.ops.boxes import iou, paired_intersections
+from scenetext_torch.ops.rectangles import Rectangles
+from scenetext_torch.reader.language import Prior
+
+PAIR_CUES = 19
+_NEIGHBOURHOOD = 1.0
+"""Words of one line are joined up to this many heights apart."""
+_SAME_ROW = 0.3
+"""Joined words overlap by this share of the lower one's height."""
+
+
+@dataclass(frozen=True)
+class WordGraph:
+    """W rival words of a batch, and E pairs of them."""
+
+    words: Hypotheses
+    image: np.ndarray
+    further: np.ndarray
+    """Whether each comes from any pass but the first."""
+    rectangles: Rectangles
+    """As they would be reported."""
+    cues: Tensor
+    """W×`WORD_CUES`, differentiable in the characters."""
+    edges: np.ndarray
+    shared: np.ndarray
+    """E: the share of the smaller word that lies in the other."""
+    pair_cues: Tensor
+    """2×E×`PAIR_CUES`: as seen from each end."""
+
+    @classmethod
+    def of(
+        cls,
+        words: Hypotheses,
+        characters: Tensor,
+        image_of_pass: np.ndarray,
+        margin: BoxMargin,
+        prior: Prior | None,
+    ) -> Self:
+        """`characters` is `character_cues` of all candidates."""
+        own_pass = words.linked.characters.image.numpy()[words.anchor]
+        image = image_of_pass[own_pass]
+        further, (corners, spans) = own_pass != image, words.outlines
+        rectangles = enclose(corners, spans.lengths, words.direction, margin)[1]
+        cues = word_cues(words, characters, rectangles, further, prior)
+        edges, boxes = _neighbours(rectangles, image)
+        shared, geometry = _geometry(rectangles, edges, boxes)
+        one_pass, crowding = np.equal(*own_pass[edges]), np.log(np.bincount(edges.ravel())[edges])
+        likeness, agreement = _likeness(words, edges), _agreement(words, edges)
+        columns = np.broadcast_arrays(*geometry, one_pass, *agreement, *likeness, crowding / 2 - 1)
+        pair_cues = cues.new_tensor(np.stack(columns, 2, dtype="f4"))
+        return cls(words, image, further, rectangles, cues, edges, shared, pair_cues)
+
+
+def _neighbours(rectangles: Rectangles, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """2×E edges, and 2×E×4: the other end's box, in the frame and the heights of each end."""
+    edges = rectangles.extended(_NEIGHBOURHOOD / 2).near_pairs(image)
+    boxes = rectangles.local_boxes(rectangles.corners[edges[::-1].ravel()], edges.ravel())
+    boxes = boxes.reshape(2, -1, 4)
+    top, bottom = boxes[..., 1], boxes[..., 3]
+    common = bottom.clip(max=1) - top.clip(0)
+    near = (common > _SAME_ROW * (bottom - top).clip(max=1)).all(0)
+    return edges[:, near], boxes[:, near]
+
+
+def _likeness(words: Hypotheses, edges: np.ndarray) -> list[np.ndarray]:
+    """The differences in colour and stroke width, as between Pan et al.'s characters."""
+    found, own = words.linked.characters, words.characters
+    colour, width = (own.mean(v.numpy())[edges] for v in (found.colour, found.log_stroke_width))
+    known = own.lengths[edges].all(0)
+    return [4 * known * np.linalg.norm(colour[0] - colour[1], axis=1), 2 * known * np.ptp(width, 0)]
+
+
+def _geometry(
+    rectangles: Rectangles, edges: np.ndarray, boxes: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    height, length = rectangles.height[edges], rectangles.length[edges]
+    area, aspect = length * height, length / height
+    own = np.stack(np.broadcast_arrays(0, 0, aspect, 1), 2)
+    # Exact for words that are parallel or at right angles, and an upper bound for others.
+    common = (paired_intersections(own, boxes) * height**2).min(0)
+    overlap, (left, top, right, bottom) = iou(common, *area), boxes.transpose(2, 0, 1)
+    return common / area.min(0), [
+        2 * common / area,
+        2 * common / area[::-1],
+        2 * overlap,
+        overlap > 0.8,
+        2 * np.abs(top).clip(max=1),
+        2 * np.abs(bottom - 1).clip(max=1),
+        np.maximum(left - aspect, -right).clip(-2, 2),
+        np.minimum(np.abs(left), np.abs(right - aspect)).clip(max=2),
+        2 * np.log(height / height[::-1]).clip(-1, 1),
+        np.divide(*rectangles.along[edges]).real,
+    ]
+
+
+def _agreement(words: Hypotheses, edges: np.ndarray) -> list[np.ndarray]:
+    """Of the two texts. Words of one reading agree for no reason."""
+    texts, count = np.array(words.texts, object), words.letters.lengths[edges]
+    readings = np.array([*map(id, words.table.readings)], int)[words.reading]
+    likeness = process.cpdist(*texts[edges].tolist(), scorer=Indel.normalized_similarity)
+    likeness, one_reading = likeness * count.all(0), np.equal(*readings[edges])
+    longer = (count - count[::-1]).clip(-2, 2) / 2
+    return [likeness == 1, likeness, one_reading, (likeness == 1) & ~one_reading, longer]

@@ -1,0 +1,129 @@
+"""Reads each phrase whole and past its ends, and then each doubtful word in its own box."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from scenetext_torch.context.linking import LinkedCharacters
+from scenetext_torch.context.words.hypotheses import Hypotheses
+from scenetext_torch.context.words.letters import Letters, Source
+from scenetext_torch.context.words.phrases import Phrases, linked_words, phrases_of
+from scenetext_torch.context.words.straightening import Unrolled, Unstacked
+from scenetext_torch.detection.curves import Curve
+from scenetext_torch.ops.rectangles import Rectangles, coordinates
+from scenetext_torch.ops.spans import Spans, changes
+from scenetext_torch.reader.reading import Reading, Rereading, TextRegion
+
+_PAST_ENDS = 0.6
+"""In heights: room for one letter that was not detected."""
+_SURE_LETTER = 0.9
+_SAME_BAND, _SAME_BOX = 0.25, 0.12
+"""In heights: how far the sides of a phrase, or a word, may lie from those of one that was read."""
+_NOT_READ = Reading("", np.zeros(0), np.zeros(0), np.zeros((0, 4, 2)), 0, np.zeros(3), 0)
+
+
+def unread_hypotheses(linked: LinkedCharacters) -> Hypotheses:
+    phrases = phrases_of(linked)
+    source = np.full(len(phrases), Source.UNREAD)
+    return Hypotheses.of(linked, Letters(linked, phrases, [_NOT_READ] * len(phrases), source))
+
+
+@dataclass(frozen=True)
+class WordReader:
+    linked: LinkedCharacters
+    image: np.ndarray
+    """Of each character."""
+    pictures: Sequence[np.ndarray]
+    """Each image's H×W×3 bytes."""
+    read: Callable[[Sequence[Sequence[TextRegion]], Rereading], list[list[Reading]]]
+    settings: Rereading
+
+    def hypotheses(self) -> Hypotheses:
+        linked, phrases = self.linked, phrases_of(self.linked)
+        readings, source = self._in_lines(phrases), np.full(len(phrases), Source.LINE)
+        in_lines = Hypotheses.of(linked, Letters(linked, phrases, readings, source))
+        words = linked_words(linked)
+        doubtful = Phrases.around(linked, words[~np.isin(words.start, _settled(in_lines))])
+        if not len(doubtful):
+            return in_lines
+        alone = self._alone(doubtful)
+        index, straightened = self._straightened(doubtful, alone)
+        source = np.r_[
+            source, np.repeat([Source.ALONE, Source.STRAIGHTENED], [len(alone), len(index)])
+        ]
+        phrases = Phrases.join(phrases, doubtful, doubtful[index])
+        return Hypotheses.of(
+            linked, Letters(linked, phrases, readings + alone + straightened, source)
+        )
+
+    def _in_lines(self, phrases: Phrases) -> list[Reading]:
+        twin = self._twins(phrases, _SAME_BAND, inside=True)
+        own = phrases[twin == np.arange(len(twin))]
+        regions = self._regions(own, own.rectangles.extended(_PAST_ENDS))
+        lines = Spans.starting_at(changes(self.linked.grouping.line[own.characters.start]))
+        found = self.read([regions[line] for line in lines], replace(self.settings, legible=0))
+        return _shared(found, twin)
+
+    def _alone(self, words: Phrases) -> list[Reading]:
+        twin = self._twins(words, _SAME_BOX, inside=False)
+        own = words[twin == np.arange(len(twin))]
+        regions = [[region] for region in self._regions(own, own.rectangles)]
+        return _shared(self.read(regions, self.settings), twin)
+
+    def _straightened(
+        self, words: Phrases, alone: Sequence[Reading]
+    ) -> tuple[np.ndarray, list[Reading]]:
+        """Which words are curved, or illegible columns, and the readings of those."""
+        rows: dict[int, Unrolled | Unstacked] = {}
+        directions = words.characters.sum(self.linked.direction).tolist()
+        for index, (span, along) in enumerate(zip(words.characters, directions, strict=True)):
+            picture = self.pictures[self.image[span.start]]
+            quads, steep = (
+                coordinates(self.linked.corners[span]),
+                abs(along.imag) > 3 * abs(along.real),
+            )
+            if curve := Curve.through(quads, np.array([along.real, along.imag])):
+                rows[index] = Unrolled(picture, curve)
+            elif steep and len(quads) > 1 and alone[index].legibility < self.settings.legible:
+                rows[index] = Unstacked(picture, quads, along)
+        found = self.read([[row.region] for row in rows.values()], self.settings)
+        pairs = zip(rows.values(), found, strict=True)
+        return np.array([*rows], int), [row.in_image(reading) for row, (reading,) in pairs]
+
+    def _regions(self, phrases: Phrases, rectangles: Rectangles) -> list[TextRegion]:
+        pairs = zip(
+            self.image[phrases.characters.start], coordinates(rectangles.corners), strict=True
+        )
+        return [TextRegion(self.pictures[image], quad) for image, quad in pairs]
+
+    def _twins(self, phrases: Phrases, tolerance: float, *, inside: bool) -> np.ndarray:
+        """For each, an earlier one in its place, whose reading serves it too; or else itself.
+
+        With `inside`, it may be any stretch of the other.
+        """
+        rectangles, twin = phrases.rectangles, np.arange(len(phrases))
+        first, second = rectangles.near_pairs(self.image[phrases.characters.start])
+        left, top, right, bottom = rectangles.local_boxes(rectangles.corners[second], first).T
+        beyond = np.array([-left, right - (rectangles.length / rectangles.height)[first]])
+        apart = np.r_[beyond if inside else np.abs(beyond), np.abs([top, bottom - 1])].max(0)
+        same = (apart < tolerance) & (
+            (rectangles.along[first] / rectangles.along[second]).real > 0.9
+        )
+        same &= ~np.isin(first, second[same])
+        twin[second[same]] = first[same]
+        return twin
+
+
+def _shared(lines: Sequence[Sequence[Reading]], twin: np.ndarray) -> list[Reading]:
+    """From the readings of those that are their own twins."""
+    readings = [*chain(*lines)]
+    return [readings[k] for k in np.unique(twin, return_inverse=True)[1].tolist()]
+
+
+def _settled(words: Hypotheses) -> np.ndarray:
+    """The first character of each linked word that its line's reading leaves no doubt about."""
+    sure = words.letters.min(words.table.confidence) > _SURE_LETTER
+    sure[words.letters.owner[words.undetected]] = False
+    return words.characters.start[sure & words.by_links & words.by_spaces]

@@ -1,0 +1,100 @@
+"""Fits the word CRF alone, on graphs that are made once. A step then takes milliseconds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from scenetext_torch.context.model import ContextCrf
+from scenetext_torch.context.words.crf import WordPotentials, calibrated
+from scenetext_torch.context.words.decoding import winners
+from scenetext_torch.data.augmentation import RENDERED, turned
+from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.data.truth import Sample, Samples
+from scenetext_torch.inference.detector import DetectOptions
+from scenetext_torch.training.config import SceneConfig
+from scenetext_torch.training.context.config import WordFitConfig
+from scenetext_torch.training.context.word_examples import WordExample, label_losses
+from scenetext_torch.training.datamodule import ImageDataModule
+
+_SCALES = 0.65, 1.15
+"""Times the usual one. The networks have seen the photographs, but not at each scale."""
+_TURNED_SHARE = 0.12
+_UNREAD_SHARE = 0.25
+"""Of each batch."""
+_STIFFNESS = 5.0
+"""Keeps a calibration on few words near none."""
+_SCENE = {"height": 320, "width": 448, "smallest": 9, "largest": 100, "cropped": False}
+
+
+def word_samples(
+    images: ImageDataModule, scenes: SceneConfig, config: WordFitConfig, rng: Rng
+) -> Iterator[Sample]:
+    """Whole photographs, each set's in turn and by its share, and then rendered scenes."""
+    sources, rendered = images.crop_sources(), round(config.images * config.rendered_share)
+    per_share = (config.images - rendered) / sum(share for share, _ in sources)
+    for share, samples in sources:
+        order = rng.sample(range(len(samples)), len(samples))
+        for index in range(round(share * per_share)):
+            sample = samples[order[index % len(order)]]
+            yield turned(sample, rng.uniform(-1.6, 1.6)) if rng.bernoulli(_TURNED_SHARE) else sample
+    renderer = replace(scenes, style=replace(scenes.style, **_SCENE)).renderer()  # type: ignore[arg-type]
+    yield from (renderer.render(rng, RENDERED) for _ in range(rendered))
+
+
+def word_examples(model: ContextCrf, sample: Sample, rng: Rng) -> list[WordExample]:
+    """Unread, and read."""
+    scale = model.settings.scales.main_scale(sample.image) * rng.log_uniform(*_SCALES)
+    with model.predicting():
+        batch = [model.prepare(sample.image, scale)]
+        crf = model.detect_characters(batch)
+        graphs = (model.word_graph(crf, batch, DetectOptions(read=own)) for own in (False, True))
+        return [WordExample.of(graph, sample.truth.words) for graph in graphs]
+
+
+def fit_words(
+    model: ContextCrf, examples: Sequence[Sequence[WordExample]], config: WordFitConfig, rng: Rng
+) -> None:
+    torch.manual_seed(rng.getrandbits(32))
+    potentials = model.word_potentials
+    if config.from_scratch:
+        potentials.load_state_dict(WordPotentials().state_dict())
+    rate = config.learning_rate
+    optimizer = torch.optim.AdamW(potentials.parameters(), rate, weight_decay=config.weight_decay)
+    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, config.steps)
+    for _ in range(config.steps):
+        chosen = rng.choices(examples, k=config.batch_size)
+        batch = WordExample.join([own[not rng.bernoulli(_UNREAD_SHARE)] for own in chosen])
+        loss = batch.loss(potentials, model.settings.words.inference, config.noise)
+        optimizer.zero_grad()
+        (loss / config.batch_size).backward()
+        torch.nn.utils.clip_grad_norm_(potentials.parameters(), 2)
+        optimizer.step()
+        scheduler.step()
+
+
+def calibrate_words(model: ContextCrf, held_back: Samples) -> None:
+    """Temperature scaling (Guo et al., 2017) with biases, on the words that win their places."""
+    potentials, rows = model.word_potentials, []
+    neutral = WordPotentials().calibration.to(model.device)
+    potentials.calibration.copy_(neutral)
+    for sample in (held_back[k] for k in range(len(held_back))):
+        with model.predicting():
+            batch = [model.prepare(sample.image)]
+            graph = model.word_graph(model.detect_characters(batch), batch, DetectOptions())
+            beliefs = model.infer_words(graph)
+            best = winners(graph, beliefs.exp().cpu().numpy()).tolist()
+            rows.append((beliefs[best], WordExample.of(graph, sample.truth.words).allowed[best]))
+    beliefs, allowed = map(torch.cat, zip(*rows, strict=True))
+    fitted = neutral.clone().requires_grad_()
+    optimizer = torch.optim.LBFGS([fitted], max_iter=50, line_search_fn="strong_wolfe")
+
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        loss = label_losses(calibrated(beliefs, fitted), allowed).sum()
+        (loss := loss + _STIFFNESS * (fitted - neutral).square().sum()).backward()
+        return loss.detach()
+
+    optimizer.step(closure)
+    potentials.calibration.copy_(fitted.detach())
