@@ -13,6 +13,7 @@ model:
       steps: 24000
     reader:
       steps: 35000
+    words: {images: 1200}
     keep: last  # validation F moves more by chance than from one epoch to the next
     epochs: 5
     fixed_network_epochs: 1

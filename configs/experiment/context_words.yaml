@@ -10,7 +10,7 @@ model:
   training:
     epochs: 0
     keep: last
-    words: {images: 1000, from_scratch: true}
+    words: {images: 1200, from_scratch: true}
     scenes:
       fonts: ${data_root}/fonts
       backgrounds: ${data_root}/backgrounds

@@ -25,9 +25,12 @@ model:
       steps: 100000
       batch_size: 96
       language_samples: 6000
+    words: {images: 1200}
     scenes:
       fonts: ${data_root}/fonts
       backgrounds: ${data_root}/backgrounds
+      words: ${data_root}/words.txt
+      style: {documents: 0.6, curved: 0.1, spaced: 0.12, turned: 0.15, screened: true}
 
 scheduler:
   decay_share: 0.5

@@ -73,7 +73,7 @@ training:
        hu: 1.5, ro: 1.5, sv: 1, da: 1, fi: 1, lt: 1.5, lv: 1.5, tr: 2}
   words:  # last of all, the word CRF alone is fitted to the weights that the run keeps
     images: 0  # whose rival words it learns from; 0 leaves it as the epochs left it
-    rendered_share: 0.15
+    rendered_share: 0.25
     steps: 2400
     batch_size: 16
     learning_rate: 0.004

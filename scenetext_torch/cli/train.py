@@ -81,8 +81,7 @@ def run(job: HydraJob) -> float:
         return math.nan
     task.model.to(trainer.strategy.root_device)
     if not trial and task.finish(images) and saving:
-        kept = config.folder / f"{task.config.keep}.ckpt"
-        write(read(kept) | {"state_dict": task.cpu().state_dict()}, kept)
+        _update_checkpoints(task, config.folder)
     metrics = score()
     after = _rows(task, metrics)
     print(f"\n{table(('before', 'after'), {name: (before[name], after[name]) for name in after})}")
@@ -166,6 +165,15 @@ def _keep_checkpoint(task: Task, trainer: pl.Trainer, folder: Path) -> None:
             trainer.save_checkpoint(folder / f"{name}.ckpt")
     if trainer.is_global_zero:
         task.load_state_dict(read(folder / f"{task.config.keep}.ckpt")["state_dict"])
+
+
+def _update_checkpoints(task: Task, folder: Path) -> None:
+    """Writes the task's weights into the checkpoint that it keeps, and any other of that step."""
+    stored = {name: read(folder / f"{name}.ckpt") for name in ("best", "last")}
+    weights = {key: value.cpu() for key, value in task.state_dict().items()}
+    for name, contents in stored.items():
+        if contents["global_step"] == stored[task.config.keep]["global_step"]:
+            write(contents | {"state_dict": weights}, folder / f"{name}.ckpt")
 
 
 def _rows(task: Task, metrics: Metrics) -> dict[str, float]:

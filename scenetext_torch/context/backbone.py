@@ -76,7 +76,7 @@ class ContextNetwork(nn.Module):
             PointwiseConv(coarse, fine) for fine, coarse in pairwise(widths)
         )
         self.up = nn.ModuleList(ConvBnRelu(width, width) for width in widths[:-1])
-        self.fine_head = nn.Conv2d(widths[0], 4 + 3, 1)
+        self.fine_head = PointwiseConv(widths[0], 4 + 3)
         self.height_head = PointwiseConv(widths[1], 1)
         assert self.fine_head.bias is not None
         nn.init.constant_(self.fine_head.bias, -3)  # Little of a picture is text.
@@ -146,7 +146,7 @@ class ContextNetwork(nn.Module):
         for level in reversed(range(len(self.up))):
             coarse = apart(self.narrow[level](levels[level + 1]))
             levels[level] = self.up[level](_doubled_onto(coarse, levels[level]))
-        fine, features = self.fine_head(levels[0].float()), levels[1].float()
+        fine, features = self.fine_head(levels[0]), levels[1].float()
         rows = fine.permute(0, 2, 3, 1)[..., :4].unflatten(3, (2, 2))
         strokes = rows.transpose(2, 3).reshape(images.shape[0], 1, *images.shape[2:])
         # The direction is read off three features as they are. A learned head shrinks to nothing

@@ -11,7 +11,7 @@ from torch import Tensor
 from scenetext_torch.ops.geometry import Box
 from scenetext_torch.ops.views import View
 
-LOW_WORD = 13.0
+LOW_WORD = 16.0
 """A second look reports the words up to this height in the main view."""
 # Heights in a view's own pixels. The ranges overlap, and the CRF chooses where they do.
 _LOWEST_MAIN, _LOWEST_FURTHER, _LOWEST_COARSE, _HIGHEST = 9.0, 7.0, 22.0, 140.0
@@ -28,13 +28,13 @@ _OVERLAP = 112
 
 @dataclass(frozen=True)
 class Pyramid:
-    pixels: int = 640 * 480
+    pixels: int = 512 * 384
     """Of the main view, unless that would more than double the image or go below `least`."""
-    least: float = 0.55
+    least: float = 0.44
     least_flat: float = 0.7
     """For screenshots and pages, so that the network still marks text of 8 pixels as small."""
     second_look: bool = True
-    small_text_logit: float = -1.5
+    small_text_logit: float = -2.5
     """Over this, text gets a second look. It is low, because a needless look costs only time."""
     zoom: float = 2.5
     """Of the second look, over the main view."""

@@ -43,10 +43,10 @@ class ImageBatch:
 
     def grey(self) -> Self:
         """The brightness of RGB pictures, from 0 to 1."""
-        red, green, blue = self.pixels.unbind(1)
-        scale, red = (1, red) if red.is_floating_point() else (255, red.float())
-        luma = (LUMA[0] * red).add(green, alpha=LUMA[1]).add(blue, alpha=LUMA[2])
-        return type(self)(luma[:, None] / scale, self.sizes)
+        floats = self.pixels.is_floating_point()
+        pixels = self.pixels if floats else self.pixels.float()
+        weights = pixels.new_tensor([LUMA]) / (1 if floats else 255)
+        return type(self)((weights @ pixels.T).T, self.sizes)
 
     def to(self, device: torch.device) -> Self:
         """With their gradient."""

@@ -52,10 +52,10 @@ class Rectangles:
     def height(self) -> np.ndarray:
         return np.abs(self.corners[:, 3] - self.corners[:, 0]).clip(1e-3)
 
-    def extended(self, heights: float) -> Self:
-        """Longer by this many of their heights at each end."""
-        step = self.along * self.height * heights
-        return type(self)(self.corners + np.outer(step, [-1, 1, 1, -1]))
+    def extended(self, beside: float | np.ndarray, above: float | np.ndarray = 0) -> Self:
+        """By this many of their heights at each end, and at the top and the bottom."""
+        steps = np.outer(beside, [-1, 1, 1, -1]) + np.outer(above, [-1j, -1j, 1j, 1j])
+        return type(self)(self.corners + (self.along * self.height)[:, None] * steps)
 
     def local_boxes(self, corners: np.ndarray, index: np.ndarray) -> np.ndarray:
         """The boxes of M×4 corners, each from the top left of one rectangle and in its heights."""

@@ -61,3 +61,19 @@ def test_the_gradient_of_the_crf_reaches_the_poses(sign):
     (gradient,) = torch.autograd.grad(crf.log_odds.sum(), scan.maps.pose.pixels)
     assert gradient.isfinite().all()
     assert (gradient.abs().sum(0) > 0).all()
+
+
+@pytest.mark.parametrize("iterations", [5, 0])
+def test_the_closing_fit_changes_only_the_word_crf_in_all_that_a_run_writes(run, iterations):
+    small = "data.training_scenes=4 data.validation_scenes=2 data.style.height=192"
+    fit = " ".join(
+        f"model.training.{own}" for own in ("epochs=0", "words.images=5", "words.steps=9")
+    )
+    greedy = f"+model.settings.words.inference.iterations={iterations}"
+    run("train", f"model=context_crf init=context_crf {small} {fit} {greedy} run_dir=a")
+    before, after = load().state_dict(), load("a/weights.pt").state_dict()
+    changed = {key for key in before if not before[key].equal(after[key])}
+    parts = {"node", "calibration", "pair"} if iterations else {"node", "calibration"}
+    assert {tuple(key.split(".")[:2]) for key in changed} == {("word_potentials", p) for p in parts}
+    for name in ("best", "last"):
+        torch.testing.assert_close(load(f"a/{name}.ckpt").state_dict(), after, atol=0, rtol=0)

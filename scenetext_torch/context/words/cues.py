@@ -15,7 +15,7 @@ from scenetext_torch.reader.alphabet import UNKNOWN
 from scenetext_torch.reader.confidence import CASELESS
 from scenetext_torch.reader.language import Prior, odd_cases
 
-WORD_CUES = 53
+WORD_CUES = 56
 _COMMON = list(" .,:!?-'’")
 """Marks that are often read, and so seldom by mistake."""
 
@@ -46,7 +46,14 @@ def word_cues(
     source = words.table.source[words.reading] == np.array(Source)[:, None]
     letters = np.array([*_spaces(words), *_reading(words), *_spelling(words, prior)], float)
     letters = np.where(words.letters.lengths, letters, 0)
-    cues = [further, *source, *_links(words), *_shape(words, rectangles), *letters]
+    cues = [
+        further,
+        *source,
+        *_links(words),
+        *_gaps(words, rectangles),
+        *_shape(words, rectangles),
+        *letters,
+    ]
     return torch.cat([means, means.new_tensor(np.array(cues, "f4").T)], 1)
 
 
@@ -58,6 +65,17 @@ def _links(words: Hypotheses) -> list[np.ndarray]:
     share = own.lengths / words.table.phrases.characters.lengths[words.reading]
     least = own.min(words.linked.log_odds).clip(max=8)
     return [words.by_links, looser / 4, tighter / 4, weakest / 4, share, least / 4]
+
+
+def _gaps(words: Hypotheses, rectangles: Rectangles) -> list[np.ndarray]:
+    """Between characters: the mean and the widest inside a word, and the narrower at its ends."""
+    linked, own = words.linked, words.characters
+    centres, widths = linked.corners.mean(1), linked.characters.size[:, 0].numpy()
+    gaps = np.abs(np.diff(centres)) - (widths[1:] + widths[:-1]) / 2
+    gaps = np.r_[np.inf, np.where(np.diff(linked.grouping.line), np.inf, gaps), np.inf]
+    inner = Spans(np.minimum(own.start + 1, own.stop), own.stop)
+    each = inner.mean(gaps), inner.max(gaps), gaps[[own.start, own.stop]].min(0)
+    return [3 * (gap / rectangles.height).clip(-0.2, 1) for gap in each]
 
 
 def _shape(words: Hypotheses, rectangles: Rectangles) -> list[np.ndarray]:

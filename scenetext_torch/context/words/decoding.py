@@ -65,4 +65,4 @@ def _lines(graph: WordGraph) -> np.ndarray:
     joined[line[later]] = line[first]
     result = joined[line]
     result[later] = line[first]
-    return result
+    return np.where(graph.words.across_line, len(joined) + np.arange(len(line)), result)

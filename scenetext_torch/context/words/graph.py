@@ -15,11 +15,13 @@ from scenetext_torch.ops.boxes import iou, paired_intersections
 from scenetext_torch.ops.rectangles import Rectangles
 from scenetext_torch.reader.language import Prior
 
-PAIR_CUES = 19
-_NEIGHBOURHOOD = 1.0
-"""Words of one line are joined up to this many heights apart."""
+PAIR_CUES = 21
+_BESIDE, _LONE_BESIDE, _LONE_ABOVE = 0.5, 6.0, 2.0
+"""How many heights a word reaches. A lone character needs more context, and reaches further."""
+_LONE_RATIO = 2.0
+"""It is joined to words of up to this many times its height, or this much lower."""
 _SAME_ROW = 0.3
-"""Joined words overlap by this share of the lower one's height."""
+"""Other joined words overlap by this share of the lower one's height."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class WordGraph:
         further, (corners, spans) = own_pass != image, words.outlines
         rectangles = enclose(corners, spans.lengths, words.direction, margin)[1]
         cues = word_cues(words, characters, rectangles, further, prior)
-        edges, boxes = _neighbours(rectangles, image)
+        edges, boxes = _neighbours(rectangles, image, _is_lone(words))
         shared, geometry = _geometry(rectangles, edges, boxes)
         one_pass, crowding = np.equal(*own_pass[edges]), np.log(np.bincount(edges.ravel())[edges])
         likeness, agreement = _likeness(words, edges), _agreement(words, edges)
@@ -64,15 +66,33 @@ class WordGraph:
         return cls(words, image, further, rectangles, cues, edges, shared, pair_cues)
 
 
-def _neighbours(rectangles: Rectangles, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _neighbours(
+    rectangles: Rectangles, image: np.ndarray, lone: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """2×E edges, and 2×E×4: the other end's box, in the frame and the heights of each end."""
-    edges = rectangles.extended(_NEIGHBOURHOOD / 2).near_pairs(image)
+    reach = rectangles.extended(np.where(lone, _LONE_BESIDE, _BESIDE), lone * _LONE_ABOVE)
+    edges = reach.near_pairs(image)
     boxes = rectangles.local_boxes(rectangles.corners[edges[::-1].ravel()], edges.ravel())
     boxes = boxes.reshape(2, -1, 4)
     top, bottom = boxes[..., 1], boxes[..., 3]
     common = bottom.clip(max=1) - top.clip(0)
     near = (common > _SAME_ROW * (bottom - top).clip(max=1)).all(0)
+    alike = np.abs(np.log(np.divide(*rectangles.height[edges]))) < np.log(_LONE_RATIO)
+    near &= _gap(rectangles, edges, boxes).min(0) < 3 * _BESIDE
+    near |= lone[edges].any(0) & alike
     return edges[:, near], boxes[:, near]
+
+
+def _is_lone(words: Hypotheses) -> np.ndarray:
+    """Whether each is the only character of its line."""
+    line = words.linked.grouping.line
+    return np.bincount(line)[line[words.anchor]] == 1
+
+
+def _gap(rectangles: Rectangles, edges: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """2×E, along each end's text and in its heights. It is negative where they overlap."""
+    aspect = (rectangles.length / rectangles.height)[edges]
+    return np.maximum(boxes[..., 0] - aspect, -boxes[..., 2])
 
 
 def _likeness(words: Hypotheses, edges: np.ndarray) -> list[np.ndarray]:
@@ -99,7 +119,9 @@ def _geometry(
         overlap > 0.8,
         2 * np.abs(top).clip(max=1),
         2 * np.abs(bottom - 1).clip(max=1),
-        np.maximum(left - aspect, -right).clip(-2, 2),
+        (gap := _gap(rectangles, edges, boxes)).clip(-2, 2),
+        gap.clip(0, 8) / 4,
+        np.maximum(top - 1, -bottom).clip(-1, 2),
         np.minimum(np.abs(left), np.abs(right - aspect)).clip(max=2),
         2 * np.log(height / height[::-1]).clip(-1, 1),
         np.divide(*rectangles.along[edges]).real,

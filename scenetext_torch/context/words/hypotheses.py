@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from scenetext_torch.context.linking import LinkedCharacters
-from scenetext_torch.context.words.letters import Letters
-from scenetext_torch.context.words.phrases import linked_words
+from scenetext_torch.context.words.letters import Letters, Source
+from scenetext_torch.context.words.phrases import is_steep, linked_words
 from scenetext_torch.ops.spans import Spans, changes
 
 _DOUBTFUL_LINK, _WEAK_BREAK, _DOUBTFUL_CHARACTER = 2.5, 4.0, 1.0
@@ -72,7 +72,19 @@ class Hypotheses:
         """The way that each was read, with the weight of its characters."""
         phrase = self.table.phrases.rectangles.along[self.reading]
         own = np.where(self.characters.lengths, self.characters.sum(self.linked.direction), phrase)
-        return own * 1j ** self.table.quarters[self.reading]
+        return np.where(self._out_of_column, 1, own * 1j ** self.table.quarters[self.reading])
+
+    @cached_property
+    def across_line(self) -> np.ndarray:
+        """Which were read across the line that their characters were linked into."""
+        return (self.table.quarters[self.reading] % 2 == 1) | self._out_of_column
+
+    @cached_property
+    def _out_of_column(self) -> np.ndarray:
+        """Single characters of a column whose characters stand upright."""
+        table = self.table
+        column = (table.source == Source.STRAIGHTENED) & is_steep(table.phrases.rectangles.along)
+        return column[self.reading] & (self.characters.lengths == 1)
 
     @cached_property
     def anchor(self) -> np.ndarray:
@@ -99,11 +111,11 @@ def _linked_spans(linked: LinkedCharacters) -> tuple[Spans, np.ndarray]:
         linked_words(linked),
         *map(changes, (linked.grouping.word, linked.grouping.line)),
     )
-    lone = (words.lengths == 1)[words.owner]
+    short = (words.lengths <= 2)[words.owner]
     cuts = (
         apart & (linked.link < -_DOUBTFUL_LINK),
         apart | (np.abs(linked.link) < _DOUBTFUL_LINK),
-        apart & ~(lone & np.roll(lone, 1)),  # Letters that stand far apart.
+        apart & ~(short & np.roll(short, 1)),  # Letters that stand far apart.
     )
     doubtful = linked.log_odds < _DOUBTFUL_CHARACTER
     trimmed = Spans(words.start + doubtful[words.start], words.stop - doubtful[words.stop - 1])

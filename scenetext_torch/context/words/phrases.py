@@ -40,6 +40,10 @@ class Phrases:
         return type(self)(self.characters[index], self.rectangles[index])
 
 
+def is_steep(direction: np.ndarray) -> np.ndarray:
+    return np.abs(direction.imag) > 3 * np.abs(direction.real)
+
+
 def linked_words(linked: LinkedCharacters) -> Spans:
     return Spans.starting_at(changes(linked.grouping.word))
 

@@ -9,7 +9,7 @@ import numpy as np
 from scenetext_torch.context.linking import LinkedCharacters
 from scenetext_torch.context.words.hypotheses import Hypotheses
 from scenetext_torch.context.words.letters import Letters, Source
-from scenetext_torch.context.words.phrases import Phrases, linked_words, phrases_of
+from scenetext_torch.context.words.phrases import Phrases, is_steep, linked_words, phrases_of
 from scenetext_torch.context.words.straightening import Unrolled, Unstacked
 from scenetext_torch.detection.curves import Curve
 from scenetext_torch.ops.rectangles import Rectangles, coordinates
@@ -19,6 +19,7 @@ from scenetext_torch.reader.reading import Reading, Rereading, TextRegion
 _PAST_ENDS = 0.6
 """In heights: room for one letter that was not detected."""
 _SURE_LETTER = 0.9
+_LONGEST_COLUMN = 5
 _SAME_BAND, _SAME_BOX = 0.25, 0.12
 """In heights: how far the sides of a phrase, or a word, may lie from those of one that was read."""
 _NOT_READ = Reading("", np.zeros(0), np.zeros(0), np.zeros((0, 4, 2)), 0, np.zeros(3), 0)
@@ -45,7 +46,11 @@ class WordReader:
         readings, source = self._in_lines(phrases), np.full(len(phrases), Source.LINE)
         in_lines = Hypotheses.of(linked, Letters(linked, phrases, readings, source))
         words = linked_words(linked)
-        doubtful = Phrases.around(linked, words[~np.isin(words.start, _settled(in_lines))])
+        words = words[~np.isin(words.start, _settled(in_lines))]
+        # What looks like a short vertical word may be a column of lone figures.
+        short = (words.lengths > 1) & (words.lengths <= _LONGEST_COLUMN)
+        figures = words[short & is_steep(words.sum(linked.direction))].rows
+        doubtful = Phrases.around(linked, Spans.join(words, Spans(figures, figures + 1)))
         if not len(doubtful):
             return in_lines
         alone = self._alone(doubtful)
@@ -77,16 +82,14 @@ class WordReader:
     ) -> tuple[np.ndarray, list[Reading]]:
         """Which words are curved, or illegible columns, and the readings of those."""
         rows: dict[int, Unrolled | Unstacked] = {}
-        directions = words.characters.sum(self.linked.direction).tolist()
-        for index, (span, along) in enumerate(zip(words.characters, directions, strict=True)):
-            picture = self.pictures[self.image[span.start]]
-            quads, steep = (
-                coordinates(self.linked.corners[span]),
-                abs(along.imag) > 3 * abs(along.real),
-            )
-            if curve := Curve.through(quads, np.array([along.real, along.imag])):
+        directions = words.characters.sum(self.linked.direction)
+        columns = is_steep(directions) & (words.characters.lengths > 1)
+        for index, span in enumerate(words.characters):
+            picture, along = self.pictures[self.image[span.start]], directions[index]
+            quads = coordinates(self.linked.corners[span])
+            if curve := Curve.through(quads, coordinates(along)):
                 rows[index] = Unrolled(picture, curve)
-            elif steep and len(quads) > 1 and alone[index].legibility < self.settings.legible:
+            elif columns[index] and alone[index].legibility < self.settings.legible:
                 rows[index] = Unstacked(picture, quads, along)
         found = self.read([[row.region] for row in rows.values()], self.settings)
         pairs = zip(rows.values(), found, strict=True)

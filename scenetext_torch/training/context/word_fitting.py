@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle, islice
+from typing import Any, cast
 
 import torch
 from torch import Tensor
+from torch.utils.data import ConcatDataset
 
 from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.context.words.crf import WordPotentials, calibrated
@@ -18,7 +21,7 @@ from scenetext_torch.training.context.config import WordFitConfig
 from scenetext_torch.training.context.word_examples import WordExample, label_losses
 from scenetext_torch.training.datamodule import ImageDataModule
 
-_SCALES = 0.65, 1.15
+_SCALES = 0.75, 1.35
 """Times the usual one. The networks have seen the photographs, but not at each scale."""
 _TURNED_SHARE = 0.12
 _UNREAD_SHARE = 0.25
@@ -31,14 +34,14 @@ _SCENE = {"height": 320, "width": 448, "smallest": 9, "largest": 100, "cropped":
 def word_samples(
     images: ImageDataModule, scenes: SceneConfig, config: WordFitConfig, rng: Rng
 ) -> Iterator[Sample]:
-    """Whole photographs, each set's in turn and by its share, and then rendered scenes."""
-    sources, rendered = images.crop_sources(), round(config.images * config.rendered_share)
-    per_share = (config.images - rendered) / sum(share for share, _ in sources)
-    for share, samples in sources:
-        order = rng.sample(range(len(samples)), len(samples))
-        for index in range(round(share * per_share)):
-            sample = samples[order[index % len(order)]]
-            yield turned(sample, rng.uniform(-1.6, 1.6)) if rng.bernoulli(_TURNED_SHARE) else sample
+    """Whole photographs of all sets alike, in a random order, and then rendered scenes."""
+    photographs: ConcatDataset[Sample] = ConcatDataset(
+        [cast(Any, samples) for _, samples in images.crop_sources()]
+    )
+    rendered, count = round(config.images * config.rendered_share), len(photographs)
+    for index in islice(cycle(rng.sample(range(count), count)), config.images - rendered):
+        sample = photographs[index]
+        yield turned(sample, rng.uniform(-1.6, 1.6)) if rng.bernoulli(_TURNED_SHARE) else sample
     renderer = replace(scenes, style=replace(scenes.style, **_SCENE)).renderer()  # type: ignore[arg-type]
     yield from (renderer.render(rng, RENDERED) for _ in range(rendered))
 
