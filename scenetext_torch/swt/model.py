@@ -117,7 +117,7 @@ class SwtCrf(Detector):
             pool = self.propose(images)  # 2.2: recognition
             pool, crf = self.infer_with_recovery(pool)  # 2.3 and 2.4
             graphs, max_product = crf.potentials.field, self.settings.inference
-            odds = clamped_odds(graphs.unary, max_product(graphs).log_odds)
+            odds = clamped_odds(graphs.unary, crf.log_odds)
             words, cues = self.hypotheses(crf, read=False, odds=odds)  # 2.5: lines and words
             confidence, margin = self.decisions.confidence, self.settings.margin
             logits = perceive(cues, confidence.inputs, confidence.outputs)
@@ -159,8 +159,7 @@ class SwtCrf(Detector):
         """The graph, its potentials and max-product belief propagation (section 2.3)."""
         pairs = self.settings.influence.join(candidates) if pairs is None else pairs
         potentials = self.score(candidates, pairs, images)
-        with torch.no_grad():
-            log_odds = self.settings.inference(potentials.field).log_odds
+        log_odds = self.settings.inference(potentials.field).log_odds
         return CrfOutput(candidates, pairs, potentials, log_odds)
 
     def detected(self, crf: CrfOutput) -> Tensor:

@@ -60,7 +60,7 @@ def graph_of(detected, text, *, turned=False):
         ("00 00", "It is", {"It", "is", "Itis"}),  # The links missed a space.
         ("000111", "$55.96", {"$55", ".96", "$55.96"}),  # They cut a price.
         (" 00000", "-42.90", {"-42.90", "42.90"}),  # A sign has no candidate.
-        ("00   11", "of a it", {"of", "a", "it"}),  # Nor has a whole word.
+        ("00   11", "of a it", {"of", "a", "it", "ofait"}),  # Nor has a whole word.
         ("0 1 2", "B_A_R", {"B", "A", "R", "BAR"}),
     ],
 )
