@@ -11,7 +11,7 @@ from scenetext_torch.training.trainer import Trainers
 @pytest.mark.parametrize(
     ("name", "data", "floors"),
     [
-        ("context_crf", "icdar2003", {"icdar2003": 0.727, "iou": 0.817, "end_to_end": 0.622}),
+        ("context_crf", "icdar2003", {"icdar2003": 0.758, "iou": 0.85, "end_to_end": 0.634}),
         ("swt_crf", "icdar2003", {"icdar2003": 0.726, "iou": 0.693}),
         ("context_crf", "icdar2013", {"pixels": 0.903}),
         ("superpixel_crf", "icdar2013", {"pixels": 0.905}),

@@ -59,7 +59,8 @@ def graph_of(detected, text, *, turned=False):
     [
         ("00 00", "It is", {"It", "is", "Itis"}),  # The links missed a space.
         ("000111", "$55.96", {"$55", ".96", "$55.96"}),  # They cut a price.
-        (" 00000", "-42.90", {"-42.90", "42.90"}),  # A sign has no candidate.
+        (" 00000", "-42.90", {"-42.90"}),  # A sign has no candidate, and is never cut off.
+        (" 0000", "tests", {"tests", "ests"}),
         ("00   11", "of a it", {"of", "a", "it", "ofait"}),  # Nor has a whole word.
         ("0 1 2", "B_A_R", {"B", "A", "R", "BAR"}),
     ],

@@ -19,7 +19,7 @@ _EMBEDDING = 12
 class WordSettings:
     inference: Schedule = field(default_factory=lambda: Schedule(5, 0.4))
     """Without iterations, each word has only its own cues, and the choice is greedy."""
-    least_confidence: float = 0.45
+    least_confidence: float = 0.35
 
 
 class WordPotentials(nn.Module):

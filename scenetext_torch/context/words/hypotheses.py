@@ -8,7 +8,7 @@ import numpy as np
 
 from scenetext_torch.context.linking import LinkedCharacters
 from scenetext_torch.context.words.letters import Letters, Source
-from scenetext_torch.context.words.phrases import is_steep, linked_words
+from scenetext_torch.context.words.phrases import Outlines, is_steep, linked_words
 from scenetext_torch.ops.spans import Spans, changes
 
 _DOUBTFUL_LINK, _WEAK_BREAK, _DOUBTFUL_CHARACTER = 2.5, 4.0, 1.0
@@ -59,8 +59,8 @@ class Hypotheses:
         ]
 
     @cached_property
-    def outlines(self) -> tuple[np.ndarray, Spans]:
-        """The corners of each word's characters and undetected letters, and its span of those."""
+    def outlines(self) -> Outlines:
+        """Of each word's characters, and of its undetected letters."""
         characters, letters, beyond = self.characters, self.letters, self.undetected
         owner = np.r_[characters.owner, letters.owner[beyond]]
         corners = self.linked.corners[characters.rows], self.table.corners[letters.rows[beyond]]

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from scenetext_torch.context.linking import LinkedCharacters
-from scenetext_torch.context.words.phrases import Phrases
+from scenetext_torch.context.words.phrases import Phrases, linked_words
 from scenetext_torch.ops.boxes import areas, iou, paired_intersections
 from scenetext_torch.ops.overlaps import largest
 from scenetext_torch.ops.rectangles import COMPLEX
@@ -16,6 +16,9 @@ from scenetext_torch.reader.reading import Reading
 _READING_STRIDE = 1e6
 """In heights. With readings this far apart on one axis, one search serves them all."""
 _SAME_CHARACTER = 0.5
+_OPENING, _CLOSING = list('-–+$£€¥#("“'), list('.,:;!?%°)"”')
+_SURE_MARK, _MARK_GAP = 0.95, 0.35
+"""A mark this sure, and at most this many heights away, is never cut off its word."""
 
 
 class Source(IntEnum):
@@ -76,6 +79,11 @@ class Letters:
         exact = linked.corners[characters.rows[nearest]]
         self.corners = np.where(self.detected[:, None], exact, corners)
 
+        words = linked_words(linked)
+        word = words.owner[characters.rows[nearest]]
+        covered = (pair[1][:, 0] < self.x) & (self.x < pair[1][:, 2]) & (words.lengths[word] > 1)
+        self._opening, self._closing = self._clinging(word, covered)
+
     def extent(self, letters: Spans) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest x of each span."""
         return letters.min(self.boxes[:, 0], np.inf), letters.max(self.boxes[:, 2], -np.inf)
@@ -91,12 +99,32 @@ class Letters:
         return Spans(start - self._shift[reading], np.maximum(start, stop) - self._shift[reading])
 
     def between(self, reading: np.ndarray, low: np.ndarray, high: np.ndarray) -> Spans:
-        """The letters whose middles lie between each two x, without spaces at their ends."""
+        """The letters whose middles lie between each two x: with their marks, without spaces."""
         ends = np.sort(self._sign[reading] * np.array([low, high]), axis=0)
         start, stop = self._keys.searchsorted(_key(reading, ends))
         is_space = np.append(self.is_space, False)
         start = start + (is_space[start] & (start < stop))
-        return Spans(start, stop - (is_space[stop - 1] & (start < stop)))
+        stop = stop - (is_space[stop - 1] & (start < stop))
+        opening, closing = np.array([self._opening[start - 1], self._closing[stop]]) & (
+            start < stop
+        )
+        return Spans(start - opening, stop + closing)
+
+    def _clinging(self, word: np.ndarray, covered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """L + 1: the sure marks that belong to the letter after them, and to the one before.
+
+        `word` is the linked word nearest to each letter. A mark that it has `covered` stays in it.
+        """
+        widths, parted = self.boxes[:, 2] - self.boxes[:, 0], np.diff(self.spans.owner) != 0
+        gaps = np.abs(np.diff(self.x)) - (widths[1:] + widths[:-1]) / 2
+        gaps[parted | self.is_space[1:] | self.is_space[:-1]] = np.inf
+        before, after = np.r_[np.inf, gaps][: len(widths)], np.r_[gaps, np.inf][: len(widths)]
+        sure = (self.confidence > _SURE_MARK) & (np.minimum(before, after) < _MARK_GAP)
+        opening = sure & np.isin(self.symbols, _OPENING) & (after <= before)
+        opening &= ~covered | (word == np.roll(word, -1))
+        closing = sure & np.isin(self.symbols, _CLOSING) & (before < after)
+        closing &= ~covered | (word == np.roll(word, 1))
+        return np.append(opening, False), np.append(closing, False)
 
 
 def _key(reading: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ _MARGIN = BoxMargin(share=0.03)
 """The reader learned on boxes that are about this share of their height outside the strokes."""
 _TALLEST_BAND, _WIDEST_GAP = 1.4, 1.5
 """In heights of a phrase's tallest word."""
+Outlines = tuple[np.ndarray, Spans]
+"""K×4 corners, and each word's span of them."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,13 @@ class Phrases:
     rectangles: Rectangles
 
     @classmethod
-    def around(cls, linked: LinkedCharacters, characters: Spans) -> Self:
-        corners, directions = linked.corners[characters.rows], characters.sum(linked.direction)
-        return cls(characters, enclose(corners, characters.lengths, directions, _MARGIN)[1])
+    def around(
+        cls, linked: LinkedCharacters, characters: Spans, outlines: Outlines | None = None
+    ) -> Self:
+        """The rectangles enclose the characters, or else the `outlines`."""
+        corners, own = outlines or (linked.corners, characters)
+        directions = characters.sum(linked.direction)
+        return cls(characters, enclose(corners[own.rows], own.lengths, directions, _MARGIN)[1])
 
     @classmethod
     def join(cls, *parts: Self) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 from scenetext_torch.context.linking import LinkedCharacters
 from scenetext_torch.context.words.hypotheses import Hypotheses
 from scenetext_torch.context.words.letters import Letters, Source
-from scenetext_torch.context.words.phrases import Phrases, is_steep, linked_words, phrases_of
+from scenetext_torch.context.words.phrases import Phrases, is_steep, phrases_of
 from scenetext_torch.context.words.straightening import Unrolled, Unstacked
 from scenetext_torch.detection.curves import Curve
 from scenetext_torch.ops.rectangles import Rectangles, coordinates
@@ -45,12 +45,7 @@ class WordReader:
         linked, phrases = self.linked, phrases_of(self.linked)
         readings, source = self._in_lines(phrases), np.full(len(phrases), Source.LINE)
         in_lines = Hypotheses.of(linked, Letters(linked, phrases, readings, source))
-        words = linked_words(linked)
-        words = words[~np.isin(words.start, _settled(in_lines))]
-        # What looks like a short vertical word may be a column of lone figures.
-        short = (words.lengths > 1) & (words.lengths <= _LONGEST_COLUMN)
-        figures = words[short & is_steep(words.sum(linked.direction))].rows
-        doubtful = Phrases.around(linked, Spans.join(words, Spans(figures, figures + 1)))
+        doubtful = _doubtful(in_lines)
         if not len(doubtful):
             return in_lines
         alone = self._alone(doubtful)
@@ -125,8 +120,15 @@ def _shared(lines: Sequence[Sequence[Reading]], twin: np.ndarray) -> list[Readin
     return [readings[k] for k in np.unique(twin, return_inverse=True)[1].tolist()]
 
 
-def _settled(words: Hypotheses) -> np.ndarray:
-    """The first character of each linked word that its line's reading leaves no doubt about."""
-    sure = words.letters.min(words.table.confidence) > _SURE_LETTER
-    sure[words.letters.owner[words.undetected]] = False
-    return words.characters.start[sure & words.by_links & words.by_spaces]
+def _doubtful(words: Hypotheses) -> Phrases:
+    """The linked words that their lines' readings leave in doubt, with any marks that those add."""
+    linked, (corners, outlines) = words.linked, words.outlines
+    settled = words.by_spaces & (words.letters.min(words.table.confidence) > _SURE_LETTER)
+    settled[words.letters.owner[words.undetected]] = False
+    index = np.flatnonzero(words.by_links & ~settled)
+    own = words.characters[index]
+    # What looks like a short vertical word may be a column of lone figures.
+    short = (own.lengths > 1) & (own.lengths <= _LONGEST_COLUMN)
+    figures = own[short & is_steep(own.sum(linked.direction))].rows
+    whole = Phrases.around(linked, own, (corners, outlines[index]))
+    return Phrases.join(whole, Phrases.around(linked, Spans(figures, figures + 1)))
