@@ -70,3 +70,11 @@ def test_the_explanation_names_each_winner_and_its_rivals(context):
     assert {own[0].text: own[0].after[0] for own in contests} == pytest.approx(words)
     assert all(sum(winner.after) >= sum(own.after) for winner, *rest in contests for own in rest)
     assert sum(map(len, contests)) > len(words)
+
+
+def test_small_print_inside_the_box_of_a_large_word_is_kept(context):
+    image = printed("Polyp", 150, "Karla-Bold.otf")
+    ImageDraw.Draw(image).text(
+        (160, 294), "since 1984", "black", ImageFont.truetype(BUNDLED / "Karla-Bold.otf", 26)
+    )
+    assert sorted(context.predict(image)[0].text.split()) == ["1984", "Polyp", "since"]

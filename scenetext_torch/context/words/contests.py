@@ -3,7 +3,7 @@
 import numpy as np
 
 from scenetext_torch.context.words.crf import EXACT, LABELS, NO_WORD
-from scenetext_torch.context.words.decoding import SAME_INK, winners
+from scenetext_torch.context.words.decoding import winners
 from scenetext_torch.context.words.graph import WordGraph
 from scenetext_torch.context.words.letters import Source
 from scenetext_torch.detection.explanation import Contests, Rival
@@ -23,7 +23,7 @@ def contests_of(graph: WordGraph, alone: np.ndarray, marginals: np.ndarray) -> C
         return Rival(quads[k], words.texts[k], ", ".join(origin), before, after)
 
     # A word that lost to several winners is shown with the best of them.
-    best, pairs = winners(graph, marginals), graph.edges[:, graph.shared > SAME_INK]
+    best, pairs = winners(graph, marginals), graph.rivals
     pairs = np.c_[pairs, pairs[::-1]]
     pairs = pairs[:, np.isin(pairs[0], best)]
     winner = np.arange(len(words))

@@ -11,13 +11,10 @@ from scenetext_torch.detection.words import WordHypothesis
 from scenetext_torch.ops.rectangles import coordinates
 from scenetext_torch.reader.alphabet import UNKNOWN
 
-SAME_INK = 0.45
-"""Two words of which the smaller lies further in the other are never both reported."""
-
 
 def winners(graph: WordGraph, marginals: np.ndarray) -> np.ndarray:
     """From W×3: of the words that claim the same ink, the one whose expected label is highest."""
-    rivals = torch.from_numpy(graph.edges[:, graph.shared > SAME_INK])
+    rivals = torch.from_numpy(graph.rivals)
     return np.flatnonzero(unbeaten(rivals, torch.from_numpy(-marginals @ LABELS)))
 
 
@@ -56,8 +53,7 @@ def word_list(
 def _lines(graph: WordGraph) -> np.ndarray:
     """Each word's line. One of a further pass joins the first pass's line in its place, if any."""
     line = graph.words.linked.grouping.line[graph.words.anchor]
-    order = graph.shared.argsort(kind="stable")  # The closest pair comes last, and so stays.
-    ends = graph.edges[:, order[graph.shared[order] > SAME_INK]]
+    ends = graph.rivals  # The closest pair comes last, and so stays.
     first, later = np.where(graph.further[ends[0]], ends[::-1], ends)
     across = graph.further[later] & ~graph.further[first]
     first, later = first[across], later[across]

@@ -1,6 +1,7 @@
 """The word CRF's graph: words that claim the same ink, or lie side by side, are joined."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,10 @@ _BESIDE, _LONE_BESIDE, _LONE_ABOVE = 0.5, 6.0, 2.0
 """How many heights a word reaches. A lone character needs more context, and reaches further."""
 _LONE_RATIO = 2.0
 """It is joined to words of up to this many times its height, or this much lower."""
+_SAME_INK = 0.45
+"""The share of the smaller of two rivals that lies in the other."""
+_SMALL_PRINT = 3.0
+"""A word this many times lower than another may stand in its box, as under a logo."""
 _SAME_ROW = 0.3
 """Other joined words overlap by this share of the lower one's height."""
 
@@ -41,6 +46,13 @@ class WordGraph:
     """E: the share of the smaller word that lies in the other."""
     pair_cues: Tensor
     """2×E×`PAIR_CUES`: as seen from each end."""
+
+    @cached_property
+    def rivals(self) -> np.ndarray:
+        """2×R: the pairs that claim the same ink, the closest last."""
+        heights = self.rectangles.height[self.edges]
+        same = (self.shared > _SAME_INK) & (heights.max(0) < _SMALL_PRINT * heights.min(0))
+        return self.edges[:, same][:, self.shared[same].argsort(kind="stable")]
 
     @classmethod
     def of(
