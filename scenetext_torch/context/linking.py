@@ -11,6 +11,7 @@ from scenetext_torch.detection.grouping import Grouping, additive_linkage, singl
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.ops.groups import mean_of_own_group
 from scenetext_torch.ops.rectangles import COMPLEX
+from scenetext_torch.ops.spans import Spans
 from scenetext_torch.ops.transfers import HOST, to_device
 
 NO_LINK = -8.0
@@ -33,6 +34,10 @@ class LinkedCharacters:
     """Among all the CRF's candidates."""
     link: np.ndarray
     """The log-odds that each is of one word with the one before it."""
+
+    @cached_property
+    def words(self) -> Spans:
+        return Spans.of_labels(self.grouping.word)
 
     @cached_property
     def corners(self) -> np.ndarray:
@@ -83,8 +88,8 @@ def _reading_directions(
 ) -> np.ndarray:
     """Each character's direction, turned to agree with its line's vote."""
     own = found.direction.numpy()
-    axis = np.sqrt(mean_of_own_group((own @ [1, 1j]) ** 2, line))
-    against = (own @ [1, 1j] * axis.conj()).real < 0
+    axis = np.sqrt(mean_of_own_group((own @ COMPLEX) ** 2, line))
+    against = (own @ COMPLEX * axis.conj()).real < 0
     votes = np.where(against, -1, 1) * found.upside_down.numpy()
     flipped = against ^ (np.bincount(line, votes)[line] > upright_prior * axis.real)
     return np.where(flipped[:, None], -own, own)

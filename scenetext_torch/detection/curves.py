@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.polynomial import polynomial
 
+from scenetext_torch.ops.rectangles import COMPLEX, coordinates
+
 _FEWEST = 4
 _LEAST_BEND, _MOST_SCATTER = 0.5, 0.16
 """In characters' heights: how far the band leaves its chord, and the centres the band."""
@@ -26,7 +28,7 @@ class Curve:
         """From K×4×2 characters in any order. None if they lie straight, or on no smooth curve."""
         if len(quads) < _FEWEST:
             return None
-        corners = quads @ [1, 1j]
+        corners = quads @ COMPLEX
         centres = corners.mean(1)
         level = centres / complex(*direction) * np.hypot(*direction)
         height = np.abs(corners[:, 3] - corners[:, 0]).max()
@@ -53,7 +55,7 @@ class Curve:
         """…×2 points in the image. `across` runs down the text."""
         points = polynomial.polyval(along, self.coefficients)
         points = points + 1j * across * _tangents(self.coefficients, along)
-        return np.stack([points.real, points.imag], -1)
+        return coordinates(points)
 
     def outline(self) -> np.ndarray:
         """Clockwise from the text's top left."""

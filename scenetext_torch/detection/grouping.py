@@ -1,6 +1,5 @@
 """Clusters characters into lines and words. Discrete, and on the host."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,9 +51,3 @@ def additive_linkage(count: int, links: np.ndarray, scores: np.ndarray) -> np.nd
         target = np.arange(count)
         target[second[mutual]] = first[mutual]
         cluster = target[cluster]
-
-
-def runs(labels: np.ndarray) -> Iterator[slice]:
-    """The stretches of equal neighbouring labels."""
-    ends = [*np.flatnonzero(np.diff(labels)) + 1, len(labels)] if len(labels) else []
-    return map(slice, [0, *ends], ends)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scenetext_torch.ops.rectangles import COMPLEX
 from scenetext_torch.results.scene import Line
 
 _FEWEST_LINES, _FEWEST_WORDS = 3, 3
@@ -15,7 +16,7 @@ _FULL_LINE = 0.7
 
 def reading_order(lines: Sequence[Line]) -> tuple[Line, ...]:
     """In the frame of most of the text."""
-    corners = np.reshape([line.quad for line in lines], (-1, 4, 2)) @ [1, 1j]
+    corners = np.reshape([line.quad for line in lines], (-1, 4, 2)) @ COMPLEX
     along = corners[:, 1] - corners[:, 0]
     counts = np.array([sum(len(word.characters) for word in line.words) for line in lines])
     votes = counts * along / np.abs(along).clip(1e-6)

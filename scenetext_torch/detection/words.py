@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from scenetext_torch.detection.candidates import Candidates
-from scenetext_torch.detection.grouping import Grouping, runs
+from scenetext_torch.detection.grouping import Grouping
 from scenetext_torch.ops.groups import group_mean
+from scenetext_torch.ops.spans import Spans
 from scenetext_torch.ops.transfers import to_device
 
 
@@ -41,7 +42,7 @@ def word_hypotheses(
     quads, direction = candidates.quads.detach().numpy(), candidates.direction.detach().numpy()
     image, letter = candidates.image.numpy(), candidates.letter.numpy()
     hypotheses = []
-    for run in runs(grouping.word):
+    for run in Spans.of_labels(grouping.word):
         rows = grouping.candidate[run]
         letters = [alphabet[k] if alphabet else "" for k in letter[rows].tolist()]
         place = int(image[rows[0]]), int(grouping.line[run.start])

@@ -14,6 +14,7 @@ from scenetext_torch.errors import InputError
 from scenetext_torch.images import ImageLike
 from scenetext_torch.inference.streaming import ImageJob
 from scenetext_torch.ops.geometry import boxes_of, clockwise, quads_of, rectangle_around
+from scenetext_torch.ops.probabilities import sigmoid
 from scenetext_torch.ops.resampling import to_host_bytes
 from scenetext_torch.reader.reading import Reading, TextRegion
 from scenetext_torch.results import Line, Word
@@ -82,6 +83,6 @@ def _line(
         boxes = boxes_within(reading.quads, np.array([0, 0, *size[::-1]]))
         characters = characters_of(reading.text, reading.confidence, boxes)
         corners = corners[reading.quarters :] + corners[: reading.quarters]
-        sure = 0.5 + 0.5 * np.tanh(reading.text_odds / 2)
+        sure = sigmoid(reading.text_odds)
         word = Word(reading.text, float(sure), box, corners, characters, text_confidence)
     return Line(box, corners, (word,))

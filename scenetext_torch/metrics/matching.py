@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.ops.boxes import areas, iou, share
 from scenetext_torch.ops.geometry import boxes_of, quads_of
-from scenetext_torch.ops.overlaps import box_overlaps, grouped, largest, polygon_overlaps
+from scenetext_torch.ops.overlaps import box_overlaps, grouped, largest, polygon_overlaps, polygons
 
 AREA_RECALL, AREA_PRECISION, SPLIT_CREDIT = 0.8, 0.4, 0.8
 
@@ -203,5 +203,4 @@ def _boxes(
 
 
 def _polygons(words: Sequence[Found]) -> np.ndarray:
-    corners = np.array([word.quad for word in words], dtype=float).reshape(-1, 4, 2)
-    return shapely.make_valid(shapely.polygons(corners))
+    return polygons(np.array([word.quad for word in words]))

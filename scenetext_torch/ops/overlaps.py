@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.ops.boxes import paired_intersections
@@ -26,6 +27,11 @@ def box_overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
     """Of N×4 and M×4 boxes."""
     row, column = _near(shapely.box(*first.T), shapely.box(*second.T))
     return _overlapping(row, column, paired_intersections(first[row], second[column]))
+
+
+def polygons(quads: ArrayLike) -> np.ndarray:
+    """Shapely's, from N×4×2 corners. One whose sides cross is mended."""
+    return shapely.make_valid(shapely.polygons(np.array(quads, float).reshape(-1, 4, 2)))
 
 
 def polygon_overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:

@@ -52,6 +52,10 @@ class Rectangles:
     def height(self) -> np.ndarray:
         return np.abs(self.corners[:, 3] - self.corners[:, 0]).clip(1e-3)
 
+    @cached_property
+    def aspect(self) -> np.ndarray:
+        return self.length / self.height
+
     def extended(self, beside: float | np.ndarray, above: float | np.ndarray = 0) -> Self:
         """By this many of their heights at each end, and at the top and the bottom."""
         steps = np.outer(beside, [-1, 1, 1, -1]) + np.outer(above, [-1j, -1j, 1j, 1j])

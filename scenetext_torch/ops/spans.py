@@ -34,6 +34,11 @@ class Spans:
         return cls(ends[:-1], ends[1:])
 
     @classmethod
+    def of_labels(cls, labels: np.ndarray) -> Self:
+        """The stretches of equal neighbouring labels, which are natural numbers."""
+        return cls.starting_at(changes(labels))
+
+    @classmethod
     def join(cls, *parts: Self) -> Self:
         return cls(*np.concatenate([(part.start, part.stop) for part in parts], 1))
 
@@ -58,7 +63,7 @@ class Spans:
     @cached_property
     def rows(self) -> np.ndarray:
         """Those of each span in turn."""
-        return np.arange(len(self.owner)) + (self.start - self._offsets).repeat(self.lengths)
+        return np.arange(len(self.owner)) + (self.start - self.offsets).repeat(self.lengths)
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         return self._reduce(np.add, values, 0)
@@ -73,7 +78,8 @@ class Spans:
         return self._reduce(np.maximum, values, empty)
 
     @cached_property
-    def _offsets(self) -> np.ndarray:
+    def offsets(self) -> np.ndarray:
+        """Where each begins in `rows`."""
         return self.lengths.cumsum() - self.lengths
 
     def _reduce(self, operation: np.ufunc, values: np.ndarray, empty: float) -> np.ndarray:
@@ -81,7 +87,7 @@ class Spans:
             (len(self), *values.shape[1:]), empty, np.promote_types(values.dtype, float)
         )
         filled = self.lengths > 0
-        result[filled] = operation.reduceat(values[self.rows], self._offsets[filled])
+        result[filled] = operation.reduceat(values[self.rows], self.offsets[filled])
         return result
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from scenetext_torch.ops.probabilities import sigmoid
 from scenetext_torch.reader.alphabet import UNKNOWN
 from scenetext_torch.reader.reading import Reading
 
@@ -28,7 +29,7 @@ class TextConfidence(nn.Module):
     def forward(self, cues: np.ndarray) -> np.ndarray:
         """From W×cues. An empty text, or one with an unknown character, is never right."""
         own = self.weights.cpu().double().numpy()
-        return np.nan_to_num(0.5 + 0.5 * np.tanh((cues @ own[:-1] + own[-1]) / 2))
+        return np.nan_to_num(sigmoid(cues @ own[:-1] + own[-1]))
 
 
 def given_text_cues(readings: Sequence[Reading]) -> np.ndarray:

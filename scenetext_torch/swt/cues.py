@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scenetext_torch.detection.grouping import Grouping, runs
+from scenetext_torch.detection.grouping import Grouping
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.ops.boxes import areas, intersections
 from scenetext_torch.ops.groups import group_mean
+from scenetext_torch.ops.probabilities import sigmoid
+from scenetext_torch.ops.spans import Spans
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.swt.candidates import HogCandidates
 from scenetext_torch.swt.decisions import GAP_CUES, WORD_CUES
@@ -73,7 +75,7 @@ class Evidence:
         level = 2.0**32 * self.image + self.boxes[:, 1::2].mean(1)
         order = level.argsort()
         levels = level[order]
-        for run in runs(lines.line):
+        for run in Spans.of_labels(lines.line):
             if len(rows := lines.candidate[run]) > 1:
                 boxes = self.boxes[rows]
                 band = 2.0**32 * self.image[rows[0]] + np.array(
@@ -120,7 +122,7 @@ class Evidence:
         odds = torch.from_numpy(np.stack([self.alone, self.refined])) if odds is None else odds
         if not len(rows := words.candidate):
             return odds.T[:0, :1].expand(0, WORD_CUES)
-        starts = np.array([run.start for run in runs(words.word)])
+        starts = Spans.of_labels(words.word).start
         lengths = np.diff(starts, append=len(rows))
         low, high = np.split(self.boxes[rows], 2, 1)
         boxes = np.c_[np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)]
@@ -169,7 +171,3 @@ def _covered(image: np.ndarray, boxes: np.ndarray, strength: np.ndarray) -> np.n
         common = intersections(boxes[own], boxes[own]) * (strength[own] > strength[own, None])
         shares[own] = common.max(1) / areas(boxes[own])
     return shares
-
-
-def sigmoid(log_odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(log_odds.astype(float) / 2)) / 2

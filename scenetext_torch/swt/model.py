@@ -22,12 +22,13 @@ from scenetext_torch.inference.checkpoint import load
 from scenetext_torch.inference.detector import DetectOptions, Detector
 from scenetext_torch.inference.model import Output, check_batch, eagerly
 from scenetext_torch.inference.word_tensors import word_tensors
+from scenetext_torch.ops.probabilities import sigmoid
 from scenetext_torch.ops.resampling import to_host_bytes, to_unit
 from scenetext_torch.ops.threads import device_turn
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.ops.views import View, Views
 from scenetext_torch.swt.candidates import Describer, HogCandidates
-from scenetext_torch.swt.cues import Evidence, clamped_odds, sigmoid
+from scenetext_torch.swt.cues import Evidence, clamped_odds
 from scenetext_torch.swt.decisions import Decisions, perceive
 from scenetext_torch.swt.grouping import Linkage, break_words, link_lines, without_fences
 from scenetext_torch.swt.proposals import Proposals, Proposer

@@ -61,7 +61,7 @@ def _links(words: Hypotheses) -> list[np.ndarray]:
     """What speaks for a word's two ends, and against any cut inside it."""
     own, link = words.characters, np.append(words.linked.link, NO_LINK)
     looser, tighter = np.sort(link[[own.start, own.stop]], axis=0)
-    weakest = Spans(np.minimum(own.start + 1, own.stop), own.stop).min(link, -NO_LINK)
+    weakest = _after_first(own).min(link, -NO_LINK)
     share = own.lengths / words.table.phrases.characters.lengths[words.reading]
     least = own.min(words.linked.log_odds).clip(max=8)
     return [words.by_links, looser / 4, tighter / 4, weakest / 4, share, least / 4]
@@ -73,9 +73,14 @@ def _gaps(words: Hypotheses, rectangles: Rectangles) -> list[np.ndarray]:
     centres, widths = linked.corners.mean(1), linked.characters.size[:, 0].numpy()
     gaps = np.abs(np.diff(centres)) - (widths[1:] + widths[:-1]) / 2
     gaps = np.r_[np.inf, np.where(np.diff(linked.grouping.line), np.inf, gaps), np.inf]
-    inner = Spans(np.minimum(own.start + 1, own.stop), own.stop)
+    inner = _after_first(own)
     each = inner.mean(gaps), inner.max(gaps), gaps[[own.start, own.stop]].min(0)
     return [3 * (gap / rectangles.height).clip(-0.2, 1) for gap in each]
+
+
+def _after_first(characters: Spans) -> Spans:
+    """A link or a gap is stored with the character after it, so these are a word's inner ones."""
+    return Spans(np.minimum(characters.start + 1, characters.stop), characters.stop)
 
 
 def _shape(words: Hypotheses, rectangles: Rectangles) -> list[np.ndarray]:
@@ -84,7 +89,7 @@ def _shape(words: Hypotheses, rectangles: Rectangles) -> list[np.ndarray]:
         1 / count,
         np.log(count) / 2,
         words.characters.lengths == 0,
-        np.log(rectangles.length / height / count).clip(-3, 3),
+        np.log(rectangles.aspect / count).clip(-3, 3),
         np.log(height / 24).clip(-3, 3) / 2,
         rectangles.along.real,
         np.abs(rectangles.along.imag),

@@ -8,6 +8,7 @@ from scenetext_torch.context.words.graph import WordGraph
 from scenetext_torch.context.words.letters import Source
 from scenetext_torch.detection.graph import unbeaten
 from scenetext_torch.detection.words import WordHypothesis
+from scenetext_torch.ops.probabilities import sigmoid
 from scenetext_torch.ops.rectangles import coordinates
 from scenetext_torch.reader.alphabet import UNKNOWN
 
@@ -40,7 +41,7 @@ def word_list(
         place = int(graph.image[k]), int(line[k]), rows, own, direction[k]
         confidence = float(1 - marginals[k, NO_WORD])
         if table.source[words.reading[k]] == Source.UNREAD:
-            sure = 0.5 + 0.5 * np.tanh(linked.log_odds[characters] / 2)
+            sure = sigmoid(linked.log_odds[characters])
             result.append(WordHypothesis(*place, confidence, [""] * len(rows), sure, own))
         else:
             kept = letters.start + np.flatnonzero(~table.is_space[letters])

@@ -103,8 +103,7 @@ def _is_lone(words: Hypotheses) -> np.ndarray:
 
 def _gap(rectangles: Rectangles, edges: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """2×E, along each end's text and in its heights. It is negative where they overlap."""
-    aspect = (rectangles.length / rectangles.height)[edges]
-    return np.maximum(boxes[..., 0] - aspect, -boxes[..., 2])
+    return np.maximum(boxes[..., 0] - rectangles.aspect[edges], -boxes[..., 2])
 
 
 def _likeness(words: Hypotheses, edges: np.ndarray) -> list[np.ndarray]:
@@ -119,7 +118,7 @@ def _geometry(
     rectangles: Rectangles, edges: np.ndarray, boxes: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     height, length = rectangles.height[edges], rectangles.length[edges]
-    area, aspect = length * height, length / height
+    area, aspect = length * height, rectangles.aspect[edges]
     own = np.stack(np.broadcast_arrays(0, 0, aspect, 1), 2)
     # Exact for words that are parallel or at right angles, and an upper bound for others.
     common = (paired_intersections(own, boxes) * height**2).min(0)

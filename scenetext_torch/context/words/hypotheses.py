@@ -8,7 +8,7 @@ import numpy as np
 
 from scenetext_torch.context.linking import LinkedCharacters
 from scenetext_torch.context.words.letters import Letters, Source
-from scenetext_torch.context.words.phrases import Outlines, is_steep, linked_words
+from scenetext_torch.context.words.phrases import Outlines, is_steep
 from scenetext_torch.ops.spans import Spans, changes
 
 _DOUBTFUL_LINK, _WEAK_BREAK, _DOUBTFUL_CHARACTER = 2.5, 4.0, 1.0
@@ -107,10 +107,8 @@ def _by_links(linked: LinkedCharacters, table: Letters) -> np.ndarray:
 
 def _linked_spans(linked: LinkedCharacters) -> tuple[Spans, np.ndarray]:
     """Runs of characters, each with whether it is a linked word or only its rival."""
-    words, apart, new_line = (
-        linked_words(linked),
-        *map(changes, (linked.grouping.word, linked.grouping.line)),
-    )
+    words = linked.words
+    apart, new_line = changes(linked.grouping.word), changes(linked.grouping.line)
     short = (words.lengths <= 2)[words.owner]
     cuts = (
         apart & (linked.link < -_DOUBTFUL_LINK),

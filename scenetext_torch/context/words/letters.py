@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from scenetext_torch.context.linking import LinkedCharacters
-from scenetext_torch.context.words.phrases import Phrases, linked_words
+from scenetext_torch.context.words.phrases import Phrases
 from scenetext_torch.ops.boxes import areas, iou, paired_intersections
 from scenetext_torch.ops.overlaps import largest
 from scenetext_torch.ops.rectangles import COMPLEX
@@ -61,7 +61,7 @@ class Letters:
         self._character_boxes = phrases.rectangles.local_boxes(
             linked.corners[characters.rows], characters.owner
         )
-        self._shift = Spans.of_lengths(characters.lengths).start - characters.start
+        self._shift = characters.offsets - characters.start
         self._sign = np.where(self.quarters == 2, -1, 1)
         self.x = self.boxes[:, ::2].sum(1) / 2
         self._keys = np.maximum.accumulate(_key(owner, self._sign[owner] * self.x))
@@ -79,7 +79,7 @@ class Letters:
         exact = linked.corners[characters.rows[nearest]]
         self.corners = np.where(self.detected[:, None], exact, corners)
 
-        words = linked_words(linked)
+        words = linked.words
         word = words.owner[characters.rows[nearest]]
         covered = (pair[1][:, 0] < self.x) & (self.x < pair[1][:, 2]) & (words.lengths[word] > 1)
         self._opening, self._closing = self._clinging(word, covered)

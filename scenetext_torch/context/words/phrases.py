@@ -50,13 +50,9 @@ def is_steep(direction: np.ndarray) -> np.ndarray:
     return np.abs(direction.imag) > 3 * np.abs(direction.real)
 
 
-def linked_words(linked: LinkedCharacters) -> Spans:
-    return Spans.starting_at(changes(linked.grouping.word))
-
-
 def phrases_of(linked: LinkedCharacters) -> Phrases:
     """Every character is in one."""
-    starts, words = changes(linked.grouping.line), linked_words(linked)
+    starts, words = changes(linked.grouping.line), linked.words
     lines = Phrases.around(linked, Spans.starting_at(starts))
     boxes = lines.rectangles.local_boxes(linked.corners, lines.characters.owner)
     boxes = np.c_[words.min(boxes[:, :2]), words.max(boxes[:, 2:])]

@@ -13,7 +13,7 @@ from scenetext_torch.context.words.phrases import Phrases, is_steep, phrases_of
 from scenetext_torch.context.words.straightening import Unrolled, Unstacked
 from scenetext_torch.detection.curves import Curve
 from scenetext_torch.ops.rectangles import Rectangles, coordinates
-from scenetext_torch.ops.spans import Spans, changes
+from scenetext_torch.ops.spans import Spans
 from scenetext_torch.reader.reading import Reading, Rereading, TextRegion
 
 _PAST_ENDS = 0.6
@@ -62,7 +62,7 @@ class WordReader:
         twin = self._twins(phrases, _SAME_BAND, inside=True)
         own = phrases[twin == np.arange(len(twin))]
         regions = self._regions(own, own.rectangles.extended(_PAST_ENDS))
-        lines = Spans.starting_at(changes(self.linked.grouping.line[own.characters.start]))
+        lines = Spans.of_labels(self.linked.grouping.line[own.characters.start])
         found = self.read([regions[line] for line in lines], replace(self.settings, legible=0))
         return _shared(found, twin)
 
@@ -104,7 +104,7 @@ class WordReader:
         rectangles, twin = phrases.rectangles, np.arange(len(phrases))
         first, second = rectangles.near_pairs(self.image[phrases.characters.start])
         left, top, right, bottom = rectangles.local_boxes(rectangles.corners[second], first).T
-        beyond = np.array([-left, right - (rectangles.length / rectangles.height)[first]])
+        beyond = np.array([-left, right - rectangles.aspect[first]])
         apart = np.r_[beyond if inside else np.abs(beyond), np.abs([top, bottom - 1])].max(0)
         same = (apart < tolerance) & (
             (rectangles.along[first] / rectangles.along[second]).real > 0.9

@@ -8,7 +8,7 @@ import shapely
 from scenetext_torch.context.words.crf import EXACT, LABELS, NO_WORD, WORD
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.ops.boxes import iou, share
-from scenetext_torch.ops.overlaps import largest, polygon_overlaps
+from scenetext_torch.ops.overlaps import largest, polygon_overlaps, polygons
 from scenetext_torch.training.reader.validation import reads_as
 
 _AS_GOOD = 0.7
@@ -20,8 +20,7 @@ def allowed_labels(
     quads: np.ndarray, texts: Sequence[str] | None, truth: Sequence[TrueWord]
 ) -> np.ndarray:
     """W×3 booleans, for the words of one image. Unread words have no `texts`."""
-    true_quads = np.reshape([word.quad for word in truth], (-1, 4, 2))
-    shapes, true_shapes = (shapely.make_valid(shapely.polygons(own)) for own in (quads, true_quads))
+    shapes, true_shapes = polygons(quads), polygons([word.quad for word in truth])
     row, column, common = polygon_overlaps(shapes, true_shapes)
     area = shapely.area(shapes)[row]
     inside, fit = share(common, area), iou(common, area, shapely.area(true_shapes)[column])

@@ -10,7 +10,8 @@ from torch.nn import functional
 from scenetext_torch.detection.assembly import words_of
 from scenetext_torch.detection.output import CrfOutput
 from scenetext_torch.metrics.matching import MatchCounts, count_matches
-from scenetext_torch.swt.cues import Evidence, sigmoid
+from scenetext_torch.ops.probabilities import sigmoid
+from scenetext_torch.swt.cues import Evidence
 from scenetext_torch.swt.decisions import Perceptron, perceive
 from scenetext_torch.swt.grouping import link_lines
 from scenetext_torch.swt.model import SwtCrf
