@@ -52,10 +52,12 @@ def context():
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """Calls `train` or `evaluate` with overrides, in an empty folder."""
+    """Calls `train` or `evaluate` with overrides, in an empty folder, and by default on the cpu."""
     monkeypatch.chdir(tmp_path)
 
     def call(program, overrides):
+        if torch.cuda.is_available() and "trainer.accelerator" not in overrides:
+            overrides += " trainer.accelerator=cpu"
         monkeypatch.setattr(sys, "argv", [program, *overrides.split()])
         getattr(programs, program)(str(Path(__file__).parents[1] / "configs"))
 

@@ -15,7 +15,8 @@ def run(job: HydraJob) -> float:
     """F under the data's first protocol. Under DDP only the first process writes or prints."""
     config = parse_config(EvaluateConfig, job.config, job.variables)
     images, folder = config.images(), config.folder
-    trainer = Trainers(config.trainer, callbacks=config.callbacks, folder=folder).for_scoring()
+    trainers = Trainers(config.trainer, callbacks=config.callbacks, folder=folder)
+    trainer = trainers.for_scoring(config.processes_per_device)
     if any(folder.glob("*.ckpt")):
         raise InputError(f"{folder} holds a training run's metrics.json; choose another run_dir")
     earlier_files(folder)

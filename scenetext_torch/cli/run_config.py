@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import nn
 
 from scenetext_torch.errors import InputError
@@ -55,6 +55,7 @@ class EvaluateConfig(ProgramConfig):
     checkpoint: str
     split: SplitName
     read: bool
+    processes_per_device: PositiveInt
 
 
 def parse_config[Kind: "ProgramConfig"](

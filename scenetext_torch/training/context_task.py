@@ -27,11 +27,17 @@ from scenetext_torch.training.context.data import (
     ContextDataModule,
     Step,
     mixed_crops,
+    validation_crops,
 )
 from scenetext_torch.training.context.dense_targets import dense_losses
 from scenetext_torch.training.context.fine_tuning import Anchor
 from scenetext_torch.training.context.losses import candidate_losses
-from scenetext_torch.training.context.network_phase import DenseBatches, network_losses, varied
+from scenetext_torch.training.context.network_phase import (
+    DenseBatches,
+    map_scores,
+    network_losses,
+    varied,
+)
 from scenetext_torch.training.context.reading_calibration import fit_decoding
 from scenetext_torch.training.context.word_examples import WordExample
 from scenetext_torch.training.context.word_fitting import (
@@ -126,6 +132,7 @@ class ContextTask(Task):
                 network_losses,
                 config.loss_weights,
                 augment=varied,
+                validate=partial(map_scores, validation_crops(images, config.scenes)),
             )
         if config.reader.steps:
             yield self._reader_phase(images)

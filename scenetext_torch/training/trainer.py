@@ -11,6 +11,7 @@ import torch
 from pytorch_lightning.callbacks import Checkpoint, EarlyStopping
 from pytorch_lightning.loggers import CSVLogger, Logger
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.strategies import DDPStrategy
 
 from scenetext_torch.errors import InputError
 from scenetext_torch.inference.checkpoint import read_tensors, write
@@ -40,7 +41,22 @@ class Trainers:
     callbacks: Mapping[str, Any] = field(default_factory=dict)
     folder: Path = Path()
 
+    @property
+    def accelerator(self) -> Any:
+        """Lightning's `auto` would take Apple's MPS too, on which nothing here has been run."""
+        return self.trainer.get("accelerator") or ("gpu" if torch.cuda.is_available() else "cpu")
+
+    @property
+    def on_cuda(self) -> bool:
+        return self.accelerator != "cpu" and torch.cuda.is_available()
+
     def for_fitting(self) -> pl.Trainer:
+        if self.on_cuda and self.trainer.get("deterministic") is True:
+            raise InputError(
+                "training cannot be deterministic on CUDA, where torch has no such gradients for "
+                "grid_sample, antialiased resizing or CTC; pass trainer.accelerator=cpu, or "
+                "+trainer.deterministic=warn for all other operations"
+            )
         return self._build(self._callbacks(), self._loggers("logs"))
 
     def for_phase(self, name: str, saver: Checkpoint, **loop: Any) -> pl.Trainer:
@@ -48,16 +64,23 @@ class Trainers:
         needs_f = Checkpoint | EarlyStopping | LogPictures
         callbacks = [own for own in self._callbacks() if not isinstance(own, needs_f)]
         arguments = {key: own for key, own in self.trainer.items() if key not in _MAIN_LOOP}
-        on_gpu = self.trainer.get("accelerator") != "cpu" and torch.cuda.is_available()
-        native = torch.cuda.is_bf16_supported(False) if on_gpu else native_bfloat16(HOST)
+        native = torch.cuda.is_bf16_supported(False) if self.on_cuda else native_bfloat16(HOST)
         precision = self.trainer.get("precision", "bf16-mixed" if native else 32)
         fixed = {"precision": precision, "max_epochs": -1, **loop}
         return replace(self, trainer=arguments)._build(
             [*callbacks, saver], self._loggers(f"{name}_logs"), **fixed
         )
 
-    def for_scoring(self) -> pl.Trainer:
-        return self._build(self._callbacks(), [], enable_checkpointing=False)
+    def for_scoring(self, processes_per_device: int = 1) -> pl.Trainer:
+        trainer = self._build(self._callbacks(), [], enable_checkpointing=False)
+        if processes_per_device == 1:
+            return trainer
+        devices = getattr(trainer.strategy, "parallel_devices", [trainer.strategy.root_device])
+        # NCCL refuses two processes on one GPU.
+        shared = DDPStrategy(
+            parallel_devices=devices * processes_per_device, process_group_backend="gloo"
+        )
+        return replace(self, trainer={**self.trainer, "strategy": shared}).for_scoring()
 
     def alone(self, trainer: pl.Trainer) -> "Trainers":
         """For this process alone, on the device that it has in a trainer, without callbacks."""
@@ -83,7 +106,8 @@ class Trainers:
         self, callbacks: list[pl.Callback], loggers: list[Logger], **fixed: Any
     ) -> pl.Trainer:
         """In float32 unless `fixed` names a precision: the CRFs need all of its digits."""
-        bound = factory({"_target_": "pytorch_lightning.Trainer", **self.trainer}, "trainer")
+        node = {"_target_": "pytorch_lightning.Trainer", **self.trainer}
+        bound = factory(node | {"accelerator": self.accelerator}, "trainer")
         given = bound.keywords
         _check(given)
         arguments = {**given, **_REQUIRED, "precision": 32, **fixed}

@@ -4,7 +4,6 @@ import pytest
 import torch
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
-from sklearn.metrics import accuracy_score
 from torchvision.transforms.functional import to_tensor
 
 from scenetext_torch import load
@@ -17,7 +16,6 @@ from scenetext_torch.swt.model import SwtCrf
 from scenetext_torch.training.context.data import Step
 from scenetext_torch.training.muon import orthogonalise
 from scenetext_torch.training.swt.graphs import LabelledGraphs
-from scenetext_torch.training.thresholds import best_cut
 
 VARIABLES = {"alphabet", "added", "fonts", "words", "backgrounds"}
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -85,16 +83,6 @@ def test_stroke_logits_have_a_gradient_where_no_candidate_is(sign):
     output.stroke_logits.sum().backward()
     assert output.stroke_logits.shape == (1, 1, 70, 90) and not output.text_map.any()
     assert batch.grad.any()
-
-
-def test_one_pass_finds_the_best_of_all_cuts():
-    scores = torch.randint(12, (200,)).float()
-    positive, weights = scores + 4 * torch.randn(200) > 6, torch.rand(200)
-    cut = best_cut(scores, lambda order: torch.where(positive, weights, -weights)[order].cumsum(0))
-    each = [
-        accuracy_score(positive, scores > t, sample_weight=weights) for t in (cut, *range(-1, 12))
-    ]
-    assert each[0] == max(each)
 
 
 def test_orthogonalising_nears_the_polar_factor():

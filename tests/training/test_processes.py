@@ -12,10 +12,10 @@ from lightning_fabric.plugins.environments.lightning import find_free_network_po
 from scenetext_torch import load
 
 
-def launch(folder, program, overrides, *, nodes=False):
-    """As two devices of one machine, or as two machines."""
+def launch(folder, program, overrides, *, nodes=False, two="trainer.devices=2"):
+    """As two processes of one machine, or as two machines."""
     script = [Path(__file__).with_name("watched_program.py"), *overrides.split()]
-    calls = [[*script, "trainer.devices=2"]]
+    calls = [[*script, two]]
     if nodes:
         options = f"--nnodes 2 --master-addr 127.0.0.1 --master-port {find_free_network_port()}"
         torchrun = ["-m", "torch.distributed.run", *options.split(), "--node-rank"]
@@ -45,7 +45,7 @@ def photos(tmp_path, sign):
         image, boxes, _ = sign(words)
         image.save(tmp_path / f"photos/{name}.png")
         (tmp_path / f"photos/gt_{name}.txt").write_text("".join(str(box)[1:-1] for box in boxes))
-    return "data=folder data.root=photos trainer.enable_progress_bar=false"
+    return "data=folder data.root=photos trainer.enable_progress_bar=false trainer.accelerator=cpu"
 
 
 @pytest.mark.parametrize(
@@ -63,9 +63,11 @@ def test_training_keeps_the_weights_identical(tmp_path, photos, name, short):
     assert load(tmp_path / "a/last.ckpt").named_weights() != load(name).named_weights()
 
 
-@pytest.mark.parametrize("name", ["context_crf", "swt_crf"])
-def test_evaluation_gives_the_files_of_one_process(run, tmp_path, photos, name):
-    launch(tmp_path, "evaluate", f"{photos} checkpoint={name} run_dir=two")
+@pytest.mark.parametrize(
+    ("name", "two"), [("context_crf", "processes_per_device=2"), ("swt_crf", "trainer.devices=2")]
+)
+def test_evaluation_gives_the_files_of_one_process(run, tmp_path, photos, name, two):
+    launch(tmp_path, "evaluate", f"{photos} checkpoint={name} run_dir=two", two=two)
     run("evaluate", f"{photos} checkpoint={name} run_dir=one")
     one, two = (
         {p.relative_to(tmp_path / d): p.read_bytes() for p in (tmp_path / d).rglob("*.*")}

@@ -42,6 +42,30 @@ def test_a_process_scores_alone_on_its_own_gpu(monkeypatch, devices):
     assert alone.strategy.root_device == torch.device("cuda", 2)
 
 
+@pytest.fixture
+def gpus(monkeypatch):
+    """Two, as far as building a trainer can tell."""
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+
+
+def test_a_gpu_is_used_unless_the_config_names_the_processor(gpus):
+    for accelerator, device in (None, "cuda"), ("cpu", "cpu"):
+        trainer = Trainers({"accelerator": accelerator, "devices": 1}).for_fitting()
+        assert trainer.strategy.root_device.type == device
+
+
+def test_processes_share_the_gpus_evenly(gpus):
+    strategy = Trainers({"devices": 2}).for_scoring(processes_per_device=3).strategy
+    assert sorted(device.index for device in strategy.parallel_devices) == [0, 0, 0, 1, 1, 1]
+    assert strategy.num_processes == 6 and strategy.process_group_backend == "gloo"
+
+
+def test_deterministic_training_is_refused_on_cuda(gpus):
+    with pytest.raises(InputError, match="grid_sample"):
+        Trainers({"devices": 1, "deterministic": True}).for_fitting()
+
+
 def test_mixed_precision_trains_every_phase_and_others_are_refused(run):
     steps = "network.steps=1 reader.steps=1 epochs=1 steps_per_epoch=1 batch_size=1".split()
     options = " ".join(f"model.training.{option}" for option in steps)

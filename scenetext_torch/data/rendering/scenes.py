@@ -106,9 +106,9 @@ class Renderer:
             canvas = photograph(rng, relight(rng, canvas), min(3.5, smallest * style.blur))
         return Sample(name, torch.from_numpy(canvas).permute(2, 0, 1), Truth(tuple(words), mask))
 
-    def document(self, rng: Rng, name: str, kind: str) -> Sample:
+    def document(self, rng: Rng, name: str, kind: str, size: int | None = None) -> Sample:
         """A page as a screen shows it, pixel for pixel, or as a camera or a scanner sees it."""
-        style, size = self.style, round(rng.log_uniform(*_TYPE_SIZES))
+        style, size = self.style, size or round(rng.log_uniform(*_TYPE_SIZES))
         exact = rng.bernoulli(0.35 if kind in ON_PAPER else 0.75)
         scale, margin = (1, 1) if exact else (rng.uniform(0.55, 0.9), rng.uniform(0.95, 1.2))
         height, width = (round(side * margin / scale) for side in (style.height, style.width))

@@ -22,6 +22,7 @@ from scenetext_torch.training.datamodule import ImageDataModule
 from scenetext_torch.training.task_data import TaskDataModule
 from scenetext_torch.training.workers import worker_options
 
+_MOST_CROPS = 400
 _LARGEST_WORD_CROP = 30_000
 _LONGEST_SIDE = 768
 """Of a photograph's main view in a step."""
@@ -127,6 +128,13 @@ class ContextDataModule(TaskDataModule):
 
 def mixed_crops(images: ImageDataModule, scenes: SceneConfig, purpose: str) -> MixedCrops:
     return MixedCrops(scenes.renderer(), f"{purpose} {images.seed}", 10**9, images.crop_sources())
+
+
+def validation_crops(images: ImageDataModule, scenes: SceneConfig) -> dict[str, MixedCrops]:
+    """One crop for each validation image, up to a limit, and as many rendered ones."""
+    samples = images.dataset("validation")
+    crops = partial(MixedCrops, scenes.renderer(), "validation", min(len(samples), _MOST_CROPS))
+    return {"validation": crops([(1, samples)]), "rendered": crops([])}
 
 
 def _with_words(model: ContextCrf, sample: Sample) -> tuple[PreparedImage, tuple[TrueWord, ...]]:

@@ -1,6 +1,6 @@
-"""The phase in which the context network learns alone: its batches, and its losses."""
+"""The phase in which the context network learns alone: its batches, losses and validation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ from torch.utils.data import Dataset
 from scenetext_torch.context.backbone import ContextNetwork, DenseMaps
 from scenetext_torch.data.augmentation import MixedCrops
 from scenetext_torch.data.rendering.rng import Rng
-from scenetext_torch.data.truth import Sample
+from scenetext_torch.data.truth import Sample, Samples
+from scenetext_torch.ops.transfers import to_device
 from scenetext_torch.training.context.dense_targets import DenseTargets, batch_targets, dense_losses
 
 _SHIFTED_SHARE, _TURNED_SHARE, _INVERTED_SHARE = 0.25, 0.12, 0.15
+_MASKS = "strokes", "kernels", "centres"
 _LONGEST_SHIFT = 15
 _BORDER = 16
 """Pixels at a crop's sides, where shifted copies see different things."""
@@ -77,3 +79,25 @@ def shift_disagreement(logits: Tensor, shifted: Tensor, shift: tuple[int, int]) 
     inner = slice(_BORDER + _LONGEST_SHIFT, -_BORDER)
     one, other = one.roll(shift, (2, 3))[..., inner, inner], other[..., inner, inner]
     return (one - other).square().sum() / ((one + other).sum().detach() / 2 + 50)
+
+
+@torch.no_grad()
+def map_scores(sets: Mapping[str, Samples], network: ContextNetwork) -> dict[str, float]:
+    """For each set of crops, the F of each mask's pixels, weighted as the loss weighs them."""
+    scores = {}
+    for name, crops in sets.items():
+        counts = torch.zeros(2, 3)
+        for index in range(len(crops)):
+            images, true, _ = to_device(DenseBatch.of([crops[index]]), network.device)
+            maps = network(images)
+            planes = (
+                [strokes[0, 0], *heatmaps[0, :2]]
+                for strokes, heatmaps in (maps[:2], true[0:3:2], true[1:4:2])
+            )
+            for k, (logits, target, weights) in enumerate(zip(*planes, strict=True)):
+                found, weights = logits > 0, weights.float()
+                both, either = 2 * found * target * weights, (found + target) * weights
+                counts[:, k] += torch.stack([both.sum(), either.sum()]).cpu()
+        own = (counts[0] / counts[1].clamp(min=1)).tolist()
+        scores |= {f"f/{name}/{mask}": f for mask, f in zip(_MASKS, own, strict=True)}
+    return scores
