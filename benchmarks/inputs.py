@@ -1,14 +1,16 @@
-"""ImageBatch of unusual sizes and textures, with their true words."""
+"""Pictures of unusual sizes and textures, with their true words."""
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from scenetext_torch.data.rendering import Renderer, Style
 from scenetext_torch.data.rendering.phrases import Phrases
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.rendering.typefaces import BUNDLED
 from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.ops.geometry import quads_of
+from scenetext_torch.ops.resampling import to_host_bytes
 
 Labelled = tuple[Image.Image, list[TrueWord]]
 
@@ -46,6 +48,11 @@ def page() -> Labelled:
     """A4 at 150 dots per inch, in type of ten points."""
     rows = [(100, top, 1140) for top in range(100, 1640, 30)]
     return write(Image.new("RGB", (1240, 1754), (238, 235, 228)), rows, 21, "Caladea-Regular.ttf")
+
+
+def screenshot() -> Labelled:
+    sample = Renderer(Style(800, 1280, documents=1)).document(Rng("screenshot"), "", "screen", 15)
+    return Image.fromarray(to_host_bytes(sample.image)), list(sample.truth.words)
 
 
 def thumbnail(backdrop: Image.Image) -> Labelled:

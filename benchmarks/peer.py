@@ -1,7 +1,12 @@
-"""RapidOCR (PP-OCRv6 small), the peer. As a script, it reads a folder of photographs."""
+"""RapidOCR (PP-OCRv6 small), the peer. As a script, it reads a folder of photographs.
+
+With a count after the folder, it shares them among that many processes, each on its own cores.
+"""
 
 import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,8 +28,9 @@ class PeerWord(NamedTuple):
 
 
 class Peer:
-    def __init__(self, *, tuned: bool) -> None:
-        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": len(os.sched_getaffinity(0))}
+    def __init__(self, *, tuned: bool, processes: int = 1) -> None:
+        cores = max(1, len(os.sched_getaffinity(0)) // processes)
+        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": cores}
         settings = {"Global.return_word_box": True, "Global.log_level": "error", **threads}
         self._engine = RapidOCR(params=settings | (TUNED if tuned else {}))
 
@@ -52,7 +58,13 @@ def bgr(image: Any) -> np.ndarray:
     return image.flip(0).permute(1, 2, 0).contiguous().numpy()
 
 
-if __name__ == "__main__":
-    peer = Peer(tuned=True)
-    for path in sorted(Path(sys.argv[1]).rglob("*.[jJ][pP][gG]")):
+def read_share(folder: Path, rank: int, processes: int) -> None:
+    peer = Peer(tuned=True, processes=processes)
+    for path in sorted(folder.rglob("*.[jJ][pP][gG]"))[rank::processes]:
         print(path, *(word.text for word in peer(path)))
+
+
+if __name__ == "__main__":
+    folder, count = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1
+    with ProcessPoolExecutor(count, get_context("fork")) as pool:
+        list(pool.map(read_share, [folder] * count, range(count), [count] * count))

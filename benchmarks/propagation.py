@@ -11,12 +11,13 @@ ITERATIONS, DAMPING = 20, 0.5
 Graph = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def random_graph(nodes: int) -> Graph:
+def random_graph(nodes: int, labels: int = 2) -> Graph:
     """Unary potentials, three edges for each node, and pairwise potentials."""
     chance = np.random.default_rng(0)
     first = np.arange(nodes).repeat(3)
     steps = chance.integers(1, 10, 3 * nodes) + np.tile([0, 10, 20], nodes)
-    unary, pairwise = chance.normal(size=(nodes, 2)), chance.normal(size=(3 * nodes, 2, 2)) / 2
+    unary = chance.normal(size=(nodes, labels))
+    pairwise = chance.normal(size=(3 * nodes, labels, labels)) / 2
     return unary.astype("f4"), np.stack([first, (first + steps) % nodes]), pairwise.astype("f4")
 
 
@@ -35,11 +36,12 @@ def ours(graph: Graph, *, gradient: bool) -> Callable[[], np.ndarray]:
 
 
 def pgmax(graph: Graph, *, gradient: bool) -> Callable[[], np.ndarray]:
-    import jax
+    import jax.extend.backend
     from pgmax import fgraph, fgroup, infer, vgroup
 
+    jax.lib.xla_bridge = jax.extend.backend  # PGMax 0.6.1 looks for it under its old name.
     unary, edges, pairwise = graph
-    variables = vgroup.NDVarArray(num_states=2, shape=(len(unary),))
+    variables = vgroup.NDVarArray(num_states=unary.shape[1], shape=(len(unary),))
     factor_graph = fgraph.FactorGraph(variable_groups=variables)
     ends = [[variables[a], variables[b]] for a, b in edges.T.tolist()]
     factors = fgroup.PairwiseFactorGroup(variables_for_factors=ends, log_potential_matrix=pairwise)

@@ -10,15 +10,19 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import host_share
 import inputs
 import numpy as np
 import propagation
 import scaling
 import torch
+import wordfreq
 from PIL import Image
+from printed import f_over
 
 import scenetext_torch
 from scenetext_torch.data.photographs import Photograph
@@ -32,10 +36,15 @@ from scenetext_torch.training.callbacks import WAITING
 ROOT = Path(__file__).parents[1]
 SCENETEXT = [sys.executable, "-c", "import sys, scenetext_torch.cli as c; sys.exit(c.main())"]
 TUNED, DEFAULTS = "RapidOCR, tuned", "RapidOCR, defaults"
+TWO = f"{TUNED}, two processes"
 
 
 def race(
-    rivals: Mapping[str, Callable[[Any], Any]], turns: Iterable[Any], *, warm: Any = None
+    rivals: Mapping[str, Callable[[Any], Any]],
+    turns: Iterable[Any],
+    *,
+    warm: Any = None,
+    pause: float = 0.05,
 ) -> tuple[Counter[str], dict[str, list[Any]]]:
     """Each rival's seconds and results, over turns that all take one after another."""
     for run in rivals.values() if warm is not None else ():
@@ -44,7 +53,7 @@ def race(
     results = defaultdict(list)
     for turn in turns:
         for name, run in rivals.items():
-            time.sleep(0.05)  # The last rival's threads spin for a while after their work.
+            time.sleep(pause)  # The last rival's threads spin for a while after their work.
             start = time.perf_counter()
             results[name].append(run(turn))
             seconds[name] += time.perf_counter() - start
@@ -108,10 +117,29 @@ def decoded(photographs: Sequence[Photograph], data: Path) -> None:
         show(name, seconds, len(photographs), (TUNED, DEFAULTS), note)
 
 
+def paused(photographs: Sequence[Photograph], data: Path) -> None:
+    """predict on one photograph after a pause of 0.2 s, as from a camera"""
+    turns = (both_forms([item.load().image]) for item in photographs)
+    warm = both_forms([photographs[0].path])
+    seconds = race(readers([TUNED, "context_crf"]), turns, warm=warm, pause=0.2)[0]
+    for name in seconds:
+        show(name, seconds, len(photographs), [TUNED])
+
+
+def host(photographs: Sequence[Photograph], data: Path) -> None:
+    """the work on a photograph that no GPU could take, on one thread"""
+    model, images = scenetext_torch.load(), [item.load().image for item in photographs]
+    for name, seconds in host_share.stages(model, images).items():
+        print(f"  {name:34}{1000 * seconds / len(images):9.1f} ms", flush=True)
+
+
 def sizes(photographs: Sequence[Photograph], data: Path) -> None:
     """predict on one picture of an unusual size"""
     backdrop = Image.open(find_images(data / "backgrounds")[0])
+    receipt = DATA_SETS["sroie"].training(data / "receipts").validation[0]
     cases = {
+        "receipt": ((receipt.image, receipt.truth.words), 3),
+        "screenshot": (inputs.screenshot(), 3),
         "12 megapixels": (inputs.photograph(backdrop, 4000, 3000), 2),
         "dense page": (inputs.page(), 1),
         "200-pixel thumbnail": (inputs.thumbnail(backdrop), 5),
@@ -120,12 +148,14 @@ def sizes(photographs: Sequence[Photograph], data: Path) -> None:
     for title, ((image, truth), count) in cases.items():
         turn = both_forms([image])
         seconds, results = race(rivals, [turn] * count, warm=turn)
-        print(f" {title}, {len(truth)} words")
+        print(f" {title}, {len((true := text(truth)).split())} words")
         for name, (found, *_) in results.items():
-            recalls = (
-                f"{p} {figures(p, [truth], found)['recall']:.2f}" for p in ("iou", "end_to_end")
-            )
-            show(name, seconds, count, [DEFAULTS], f"recall: {', '.join(recalls)}")
+            f = f_over([(true, text(*found))], str.split)
+            show(name, seconds, count, [DEFAULTS], f"F over words in any order and case {f:.2f}")
+
+
+def text(words: Iterable[Any]) -> str:
+    return " ".join(word.text or "" for word in words).upper()
 
 
 def process(*call: Any) -> Callable[[Any], Any]:
@@ -139,11 +169,12 @@ def commands(photographs: Sequence[Photograph], data: Path) -> None:
             Path(folder, f"{index}.jpg").symlink_to(item.path.resolve())
         rivals = {
             TUNED: process(sys.executable, ROOT / "benchmarks/peer.py", folder),
+            TWO: process(sys.executable, ROOT / "benchmarks/peer.py", folder, 2),
             f"detect, {len(photographs)} photographs": process(*SCENETEXT, "detect", folder),
         }
         seconds = race(rivals, [0])[0]
     for name in rivals:
-        show(name, seconds, 1, [TUNED])
+        show(name, seconds, 1, [TUNED, TWO])
     rivals = {
         "import torch": process(sys.executable, "-c", "import torch"),
         "detect, one photograph": process(*SCENETEXT, "detect", photographs[0].path),
@@ -156,17 +187,18 @@ def commands(photographs: Sequence[Photograph], data: Path) -> None:
 
 def beliefs(photographs: Sequence[Photograph], data: Path) -> None:
     """belief propagation: 20 iterations, 20,000 nodes and 60,000 edges"""
-    graph = propagation.random_graph(20_000)
-    for gradient in (False, True):
+    for labels, gradient in product((2, 8), (False, True)):
+        graph, turns = propagation.random_graph(20_000, labels), 200 // labels**2
+        name = f"{labels} labels, {'with gradient' if gradient else 'forward'}"
         runs = {
             "PGMax": propagation.pgmax(graph, gradient=gradient),
-            "with gradient" if gradient else "forward": propagation.ours(graph, gradient=gradient),
+            name: propagation.ours(graph, gradient=gradient),
         }
         rivals = {name: partial(lambda run, _: run(), run) for name, run in runs.items()}
-        seconds, results = race(rivals, range(50), warm=0)
+        seconds, results = race(rivals, range(turns), warm=0)
         theirs, own = (values[0] for values in results.values())
         for name in rivals:
-            show(name, seconds, 50, ["PGMax"], f"differ by {np.abs(theirs - own).max():.0e}")
+            show(name, seconds, turns, ["PGMax"], f"differ by {np.abs(theirs - own).max():.0e}")
 
 
 def gradients(photographs: Sequence[Photograph], data: Path) -> None:
@@ -208,21 +240,29 @@ def others(photographs: Sequence[Photograph], data: Path) -> None:
     seconds = race(models, [crops], warm=crops[:2])[0]
     for name in models:
         show(name, seconds, len(crops), [], "for each holdout crop")
+    model, images = scenetext_torch.load(), [item.load().image for item in photographs]
+    words = [word.text for item in photographs for word in item.words if word.text]
+    boxes = [[word.quad for word in item.words] for item in photographs]
+    options = {
+        "predict": {},
+        "with the true boxes": {"boxes": boxes},
+        f"with a list of {len(words)} words": {"words": words},
+        "with a list of 50,000 words": {"words": wordfreq.top_n_list("en", 50_000)},
+    }
+    rivals = {name: partial(model.predict, **own) for name, own in options.items()}
+    seconds = race(rivals, [images])[0]
+    for name in rivals:
+        show(name, seconds, len(images), [], "for each photograph")
     with tempfile.TemporaryDirectory() as out:
         python, test = sys.executable, data / "icdar2003/SceneTrialTest"
         score = *SCENETEXT, "score", "--truth", test, "--found", f"{out}/b/submission/end_to_end"
+        evaluate = python, ROOT / "evaluate.py", "trainer.accelerator=cpu"
+        real = *evaluate, "data=icdar2003", f"data_root={data}"
         rivals = {
             "train.py": process(python, ROOT / "train.py", f"run_dir={out}/t"),
-            "evaluate.py, 2 images": process(
-                python, ROOT / "evaluate.py", "data.test_scenes=2", f"run_dir={out}/a"
-            ),
-            "evaluate.py, 249 photographs": process(
-                python,
-                ROOT / "evaluate.py",
-                "data=icdar2003",
-                f"data_root={data}",
-                f"run_dir={out}/b",
-            ),
+            "evaluate.py, 2 images": process(*evaluate, "data.test_scenes=2", f"run_dir={out}/a"),
+            "evaluate.py, 249 photographs": process(*real, f"run_dir={out}/b"),
+            "in two processes": process(*real, "processes_per_device=2", f"run_dir={out}/c"),
             "score, 249 photographs": process(*score),
         }
         seconds = race(rivals, [0])[0]
@@ -261,7 +301,7 @@ def tenfold(photographs: Sequence[Photograph], data: Path) -> None:
 
 
 def main() -> None:
-    every = decoded, sizes, commands, beliefs, gradients, tenfold, others, waiting
+    every = decoded, paused, host, sizes, commands, beliefs, gradients, tenfold, others, waiting
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))

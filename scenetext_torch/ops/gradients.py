@@ -6,13 +6,16 @@ from torch import Tensor
 
 def orientation_votes(dx: Tensor, dy: Tensor, bins: int, period: float) -> tuple[Tensor, ...]:
     """Each gradient's two nearest bins, and its magnitude's share for each: (bin, share) twice."""
-    squared = dx * dx + dy * dy
-    flat = squared < 1e-10
+    squared = torch.addcmul(dx * dx, dy, dy)
     # atan2 and sqrt have no gradient at zero.
-    position = torch.atan2(dy, dx + flat) * (bins / period) + bins
-    magnitude = (squared + flat).sqrt() * ~flat
+    flat = (squared.detach() < 1e-10).to(squared.dtype)
+    position = torch.atan2(dy, dx + flat) * (bins / period)
+    magnitude = (squared + flat).sqrt() * (1 - flat)
     lower = position.detach().floor()
     upper_share = magnitude * (position - lower)
-    lower = lower - bins * (lower >= bins)
-    upper = (lower + 1) * (lower < bins - 1)
-    return lower, magnitude - upper_share, upper, upper_share
+    return _wrapped(lower, bins), magnitude - upper_share, _wrapped(lower + 1, bins), upper_share
+
+
+def _wrapped(whole: Tensor, bins: int) -> Tensor:
+    """The remainder of whole numbers, several times as fast as `%` gives it."""
+    return whole.sub(whole.add(0.5).div_(bins).floor_(), alpha=bins)

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 LUMA = (0.299, 0.587, 0.114)
+_CACHED_PIXELS = 65_536
+"""As floats, about this many stay in a processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,11 @@ class ImageBatch:
 
     def grey(self) -> Self:
         """The brightness of RGB pictures, from 0 to 1."""
-        floats = self.pixels.is_floating_point()
-        pixels = self.pixels if floats else self.pixels.float()
-        weights = pixels.new_tensor([LUMA]) / (1 if floats else 255)
-        return type(self)((weights @ pixels.T).T, self.sizes)
+        if self.pixels.is_floating_point():
+            return type(self)((self.pixels.new_tensor([LUMA]) @ self.pixels.T).T, self.sizes)
+        weights = self.pixels.new_tensor(LUMA, dtype=torch.float32) / 255
+        parts = self.pixels.split(_CACHED_PIXELS) if self.pixels.is_cpu else [self.pixels]
+        return type(self)(torch.cat([own.float() @ weights for own in parts])[:, None], self.sizes)
 
     def to(self, device: torch.device) -> Self:
         """With their gradient."""

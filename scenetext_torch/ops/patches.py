@@ -22,8 +22,8 @@ class PatchFrames:
 
 def sample_points(pictures: ImageBatch, picture: Tensor, points: Tensor) -> Tensor:
     """N×C×K bilinear samples of float pictures at N×K×2 points; past a border, pixels repeat."""
-    scale = _grid_scale(pictures, picture)[:, None]
-    return _sample(pictures, picture, (points * scale - 1).transpose(1, 2))
+    order, scale = picture.argsort(stable=True), _grid_scale(pictures, picture)[:, None]
+    return _sample(pictures, picture, order, (points * scale - 1)[order].transpose(1, 2))
 
 
 def sample_patches(pictures: ImageBatch, picture: Tensor, frames: PatchFrames, size: int) -> Tensor:
@@ -32,10 +32,11 @@ def sample_patches(pictures: ImageBatch, picture: Tensor, frames: PatchFrames, s
         1 / size - 1, 1 - 1 / size, size, dtype=frames.axis.dtype, device=picture.device
     )
     scale, (x, y) = _grid_scale(pictures, picture), frames.axis.unbind(1)
-    along, down = frames.axis * scale, torch.stack([-y, x], 1) * scale
-    rows = torch.addcmul((frames.centre * scale - 1)[..., None], down[..., None], steps)
-    places = rows[..., None] + (along[..., None] * steps)[:, :, None]
-    return _sample(pictures, picture, places.flatten(2)).unflatten(2, (size, size))
+    order = picture.argsort(stable=True)
+    vectors = torch.stack([frames.centre, frames.axis, torch.stack([-y, x], 1)]) * scale
+    centre, along, down = vectors[:, order, :, None]
+    places = torch.addcmul(centre - 1, down, steps)[..., None] + (along * steps)[:, :, None]
+    return _sample(pictures, picture, order, places.flatten(2)).unflatten(2, (size, size))
 
 
 def mask_patches(pictures: ImageBatch, regions: Regions, frames: PatchFrames, size: int) -> Tensor:
@@ -47,7 +48,8 @@ def mask_patches(pictures: ImageBatch, regions: Regions, frames: PatchFrames, si
     x, y = x - centre_x, y - centre_y
     column = (x * cos + y * sin + size / 2).clamp_(0, size - 1).int()
     row = (y * cos - x * sin + size / 2).clamp_(0, size - 1).int()
-    cell = regions.region * (size + 2) ** 2 + ((row + 1) * (size + 2) + column + 1)
+    within = column.add_(row, alpha=size + 2).add_(size + 3)
+    cell = within.long().add_(regions.region, alpha=(size + 2) ** 2)
     held = torch.zeros(len(regions), size + 2, size + 2, dtype=torch.bool, device=cell.device)
     held.view(-1).index_fill_(0, cell, True)
     held = held[:, 2:] | held[:, 1:-1] | held[:, :-2]
@@ -59,14 +61,15 @@ def _grid_scale(pictures: ImageBatch, picture: Tensor) -> Tensor:
     return pictures.pixels.new_tensor([(2 / w, 2 / h) for h, w in pictures.sizes])[picture]
 
 
-def _sample(pictures: ImageBatch, picture: Tensor, places: Tensor) -> Tensor:
-    """N×C×K, from N×2×K places in those units."""
-    order = picture.argsort(stable=True)
+def _sample(pictures: ImageBatch, picture: Tensor, order: Tensor, places: Tensor) -> Tensor:
+    """N×C×K, from N×2×K places in those units. These come in the `order` that sorts `picture`."""
     counts = torch.bincount(picture, minlength=len(pictures)).tolist()
-    grids = places.index_select(0, order).transpose(1, 2).to(pictures.pixels.dtype)
-    parts = [pictures.pixels.new_zeros(pictures.pixels.shape[1], 0, places.shape[2])]
+    grids = places.transpose(1, 2).to(pictures.pixels.dtype)
+    parts = [pictures.pixels.new_zeros(0, pictures.pixels.shape[1], places.shape[2])]
     for index, grid in enumerate(grids.split(counts)):
         if len(grid):
-            source = pictures[index][None]
-            parts.append(functional.grid_sample(source, grid[None], "bilinear", "border", False)[0])
-    return torch.cat(parts, 1).transpose(0, 1).index_select(0, order.argsort())
+            own = functional.grid_sample(
+                pictures[index][None], grid[None], "bilinear", "border", False
+            )
+            parts.append(own[0].transpose(0, 1))
+    return torch.cat(parts).index_select(0, order.argsort())

@@ -55,9 +55,9 @@ class Regions:
 
     def __getitem__(self, keep: Tensor) -> Self:
         """The regions where a boolean mask is true."""
-        members = keep[self.region].nonzero()[:, 0]
-        region = (keep.cumsum(0) - 1)[self.region[members]]
-        return type(self)(self.pixel[members], region, self.picture[keep])
+        members = keep.index_select(0, self.region).nonzero()[:, 0]
+        pixel, region = (own.index_select(0, members) for own in (self.pixel, self.region))
+        return type(self)(pixel, (keep.cumsum(0) - 1).index_select(0, region), self.picture[keep])
 
     @cached_property
     def area(self) -> Tensor:

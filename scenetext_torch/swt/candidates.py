@@ -50,7 +50,8 @@ class Describer:
         frames, bright = squares(outlines.box), outlines.contrast > 0
         source = views.grey, regions.picture, frames
         patches = dark_patches(*(_mipmapped(*source, scales) if self.antialias else source), bright)
-        hog = hierarchical_hog(patches, mask_patches(views.grey, regions, frames, CANONICAL_SIZE))
+        own = mask_patches(views.grey, regions, frames, CANONICAL_SIZE)
+        hog, whole = hierarchical_hog(patches, torch.stack([own, torch.ones_like(own)]))
         letter, distance = recogniser(hog)
 
         step, (low, high) = views.step[regions.picture], outlines.box.split(2, 1)
@@ -68,7 +69,7 @@ class Describer:
             distance=distance.hypot(faint),
             bright=bright,
             faintness=faint,
-            features=torch.cat([cues, outlines.cues, hog, hierarchical_hog(patches)], 1),
+            features=torch.cat([cues, outlines.cues, hog, whole], 1),
         )
         return CandidatePool(views, regions, candidates)
 

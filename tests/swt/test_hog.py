@@ -42,3 +42,10 @@ def test_hog_votes_with_kornias_gradient():
     turn = (dy.atan2(dx)[..., None] * 9 / math.pi - torch.arange(18) + 9) % 18 - 9
     votes = (dx.hypot(dy)[..., None] * (1 - turn.abs()).clamp(min=0)).sum((0, 1))
     assert_close(hierarchical_hog(patch, floor=0)[0, :18], (votes / votes.sum() + 1e-5).sqrt())
+
+
+def test_several_masks_of_many_patches_give_what_each_gives_alone():
+    patches, masks = torch.rand(130, 10, 10), (torch.rand(2, 130, 8, 8) > 0.5).float()
+    together = hierarchical_hog(patches, masks)
+    for kind, k in (0, 0), (1, 129):
+        assert_close(together[kind, k], hierarchical_hog(patches[[k]], masks[kind, [k]])[0])
