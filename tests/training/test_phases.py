@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import pytest
 import torch
+from sklearn.metrics import f1_score
 
 from scenetext_torch import load
 from scenetext_torch.context.scan import scan_views
@@ -8,7 +11,12 @@ from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.images import read_image
 from scenetext_torch.ops.transfers import HOST
-from scenetext_torch.training.context.network_phase import DenseBatch, shift_disagreement, varied
+from scenetext_torch.training.context.network_phase import (
+    DenseBatch,
+    map_scores,
+    shift_disagreement,
+    varied,
+)
 from scenetext_torch.training.echoing import EchoedBatches
 
 
@@ -51,6 +59,18 @@ def test_maps_that_follow_the_shift_agree():
     logits = 6 * torch.randn(2, 2, 48, 48, generator=torch.manual_seed(0))
     assert shift_disagreement(logits, logits.roll((1, 3), (2, 3)), (2, 6)) < 1e-9
     assert shift_disagreement(logits, logits.roll((3, 1), (2, 3)), (2, 6)) > 0.3
+
+
+def test_the_networks_validation_is_a_weighted_f_of_the_masks_that_have_labels(context):
+    scenes = list(RenderedScenes(Renderer(Style(96, 128, 14, 30)), "scores", 3))
+    unmasked = [replace(scene, truth=replace(scene.truth, mask=None)) for scene in scenes]
+    scores = map_scores({"all": scenes, "boxes": unmasked}, context.network)
+    images, true, _ = DenseBatch.of(scenes)
+    planes = true.heatmaps, context.network(images).heatmaps > 0, true.heatmap_weights
+    target, found, weights = (own[:, 1].flatten().float() for own in planes)
+    expected = f1_score(target, found, sample_weight=weights)
+    assert scores["f/all/centres"] == pytest.approx(expected, abs=1e-4) and expected > 0.3
+    assert "f/all/strokes" in scores and "f/boxes/strokes" not in scores
 
 
 def test_the_gradient_of_the_crf_reaches_the_poses(sign):

@@ -83,21 +83,24 @@ def shift_disagreement(logits: Tensor, shifted: Tensor, shift: tuple[int, int]) 
 
 @torch.no_grad()
 def map_scores(sets: Mapping[str, Samples], network: ContextNetwork) -> dict[str, float]:
-    """For each set of crops, the F of each mask's pixels, weighted as the loss weighs them."""
+    """The F of each mask that a set of crops has labels for, with pixels weighed as in the loss."""
     scores = {}
     for name, crops in sets.items():
-        counts = torch.zeros(2, 3)
+        counts = torch.zeros(len(_MASKS), 3)
         for index in range(len(crops)):
             images, true, _ = to_device(DenseBatch.of([crops[index]]), network.device)
             maps = network(images)
-            planes = (
-                [strokes[0, 0], *heatmaps[0, :2]]
-                for strokes, heatmaps in (maps[:2], true[0:3:2], true[1:4:2])
-            )
-            for k, (logits, target, weights) in enumerate(zip(*planes, strict=True)):
-                found, weights = logits > 0, weights.float()
-                both, either = 2 * found * target * weights, (found + target) * weights
-                counts[:, k] += torch.stack([both.sum(), either.sum()]).cpu()
-        own = (counts[0] / counts[1].clamp(min=1)).tolist()
-        scores |= {f"f/{name}/{mask}": f for mask, f in zip(_MASKS, own, strict=True)}
+            found = _masks(maps.strokes > 0, maps.heatmaps > 0)
+            targets = _masks(true.strokes, true.heatmaps)
+            weights = _masks(true.stroke_weights, true.heatmap_weights)
+            for row, own, target, weight in zip(counts, found, targets, weights, strict=True):
+                row += (torch.stack([own * target, own, target]) * weight).sum((1, 2)).cpu()
+        for mask, (hits, reported, labelled) in zip(_MASKS, counts.tolist(), strict=True):
+            if labelled:
+                scores[f"f/{name}/{mask}"] = 2 * hits / (reported + labelled)
     return scores
+
+
+def _masks(strokes: Tensor, heatmaps: Tensor) -> list[Tensor]:
+    """The planes that `_MASKS` names, of a batch of one."""
+    return [strokes[0, 0].float(), *heatmaps[0, :2].float()]
