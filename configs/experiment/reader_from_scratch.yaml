@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped reader, from random weights. The rest of context_crf stays as shipped.
+# A larger reader, from random weights. The rest of context_crf stays as shipped.
 defaults:
   - override /model: context_crf
   - override /data: mixture
@@ -22,7 +22,7 @@ model:
     reader:
       from_scratch: true
       compile: true
-      steps: 100000
+      steps: 16000
       batch_size: 96
       language_samples: 6000
     words: {images: 1200}

@@ -40,9 +40,9 @@ class DenseMaps(NamedTuple):
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    widths: tuple[int, ...] = (16, 32, 64, 96, 160)
+    widths: tuple[int, ...] = (16, 32, 48, 80, 112)
     """The channels at strides 2, 4, 8 and so on."""
-    depths: tuple[int, ...] = (1, 2, 3, 2)
+    depths: tuple[int, ...] = (1, 2, 2, 2)
     """The residual layers at each stride from 4."""
     encoder: EncoderName | None = None
     """A torchvision model in place of those layers. `widths` are then the decoder's, five."""
