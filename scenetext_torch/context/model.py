@@ -64,7 +64,7 @@ _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
 _CROP_BORDER = 8
 _EXTRACTION = ExtractorSettings(
-    most_pixels=60_000, steepest=0.3, unary=("colour", "context"), size_power=0, sees_border=False
+    steepest=0.3, unary=("colour", "context"), size_power=0, sees_border=False
 )
 
 
