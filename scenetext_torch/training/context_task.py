@@ -132,7 +132,7 @@ class ContextTask(Task):
                 network_losses,
                 config.loss_weights,
                 augment=varied,
-                validate=partial(map_scores, validation_crops(images, config.scenes)),
+                validate=partial(map_scores, validation_crops(images, crops.renderer)),
             )
         if config.reader.steps:
             yield self._reader_phase(images)

@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 from scenetext_torch.context.model import ContextCrf, ContextSettings
 from scenetext_torch.data.augmentation import RENDERED, MixedCrops, turned
 from scenetext_torch.data.lines import by_words
+from scenetext_torch.data.rendering import Renderer
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.truth import Sample, TrueWord, Truth, WordCrop, word_crops
 from scenetext_torch.detection.pool import PreparedImage
@@ -130,10 +131,10 @@ def mixed_crops(images: ImageDataModule, scenes: SceneConfig, purpose: str) -> M
     return MixedCrops(scenes.renderer(), f"{purpose} {images.seed}", 10**9, images.crop_sources())
 
 
-def validation_crops(images: ImageDataModule, scenes: SceneConfig) -> dict[str, MixedCrops]:
+def validation_crops(images: ImageDataModule, renderer: Renderer) -> dict[str, MixedCrops]:
     """One crop for each validation image, up to a limit, and as many rendered ones."""
     samples = images.dataset("validation")
-    crops = partial(MixedCrops, scenes.renderer(), "validation", min(len(samples), _MOST_CROPS))
+    crops = partial(MixedCrops, renderer, "validation", min(len(samples), _MOST_CROPS))
     return {"validation": crops([(1, samples)]), "rendered": crops([])}
 
 
