@@ -17,5 +17,5 @@ def orientation_votes(dx: Tensor, dy: Tensor, bins: int, period: float) -> tuple
 
 
 def _wrapped(whole: Tensor, bins: int) -> Tensor:
-    """The remainder of whole numbers, several times as fast as `%` gives it."""
+    """The remainder of whole numbers, twice as fast as `%` gives it."""
     return whole.sub(whole.add(0.5).div_(bins).floor_(), alpha=bins)
