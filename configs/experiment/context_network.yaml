@@ -10,6 +10,7 @@ model:
       steps: 40000
       averaged_steps: 300
       echoes: 2
+      compile: true
     reader: {steps: 0}
 
 scheduler:

@@ -48,6 +48,7 @@ training:
     averaged_steps: 1  # the result is the moving average of about this many steps
     echoes: 1  # times that each batch is used; more keep a GPU busy
     echo_lag: 50  # fresh batches between those times; all of them wait in the device's memory
+    compile: false  # torch.compile saves a tenth of the time, and needs a C++ compiler
   reader:  # it learns alone too
     steps: 0  # 0 takes the shipped reader
     batch_size: 64  # about this many words and lines
@@ -55,15 +56,16 @@ training:
     averaged_steps: 500
     echoes: 1
     echo_lag: 100
+    compile: false  # here it saves a third
     from_scratch: false  # true starts from random weights, even with init
-    compile: false  # torch.compile saves a third of the time, and needs a C++ compiler
     loss_weights: {spelling: 1, boxes: 1, kind: 2}
     turned_share: 0.05
     rendered:  # the odds of each kind of line
-      sign: 58
-      prose: 18
+      sign: 52
+      prose: 16
       receipt: 7
       code: 8
+      rare: 8  # signs and accented letters
       display: 2
       foreign: 4
       clutter: 3

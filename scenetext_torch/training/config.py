@@ -47,6 +47,7 @@ class PhaseConfig:
     averaged_steps: PositiveInt
     echoes: PositiveInt
     echo_lag: PositiveInt
+    compile: bool
 
 
 @dataclass(frozen=True)

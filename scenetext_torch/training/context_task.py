@@ -155,7 +155,7 @@ class ContextTask(Task):
             config.loss_weights,
             augment=recoloured,
             validate=partial(word_accuracies, held_back),
-            speed_up=Reader.compile_layers if config.compile else None,
+            compile=Reader.compile_layers,
             finish=finish if config.language_samples else None,
         )
 

@@ -39,8 +39,8 @@ class Phase:
     augment: Callable[[Any, Rng], Any] | None = None
     """Changes a batch on its device, anew for each echo."""
     validate: Callable[[Any], dict[str, float]] | None = None
-    speed_up: Callable[[Any], None] | None = None
-    """Changes the copy of the network that learns."""
+    compile: Callable[[Any], None] = nn.Module.compile
+    """Changes the copy of the network that learns, if the config asks for it."""
     finish: Callable[[], None] | None = None
     """Fits what depends on the trained network."""
 
@@ -76,8 +76,8 @@ class PhaseTask(pl.LightningModule):
         self.network = copy.deepcopy(phase.network).train()
         self._recent: deque[Tensor] = deque(maxlen=_SAVE_EVERY)
         """The logs have the mean of the losses since their last row."""
-        if phase.speed_up:
-            phase.speed_up(self.network)
+        if phase.config.compile:
+            phase.compile(self.network)
 
     def on_fit_start(self) -> None:
         self.phase.network.to(self.device)

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,10 +52,18 @@ def test_texts_keep_to_their_alphabet():
     texts, rng = Texts("αβγ123", []), Rng(0)
     lines = [
         draw(rng)
-        for draw in (texts.sign, texts.prose, texts.receipt, texts.code)
+        for draw in (texts.sign, texts.prose, texts.receipt, texts.code, texts.rare)
         for _ in range(50)
     ]
     assert set("".join(map("".join, lines))) == set("αβγ123")
+
+
+def test_every_character_of_the_alphabet_is_taught_often(config):
+    lines, rng = rendered(config), Rng(0)
+    shares = {k: v for k, v in vars(config.reader.rendered).items() if hasattr(Texts, k)}
+    kinds = rng.choices(list(shares), list(shares.values()), k=20_000)
+    counts = Counter("".join(word for kind in kinds for word in getattr(lines.texts, kind)(rng)))
+    assert [character for character in EUROPEAN if counts[character] < 10] == []
 
 
 def test_screening_drops_symbols_and_the_false_small_letters_of_a_font_of_capitals(monkeypatch):

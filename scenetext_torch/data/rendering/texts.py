@@ -32,6 +32,11 @@ _ADDRESSES = (
     "https://w.org/w_w?aa=19 w.net/w-w&a=9#w @w #W /w/w/w.aaa A:\\W\\w w_w w.aaa w() w[9] {w} <w> "
     "</w> `w` w=19; w|w ~/w --w WW wW $w w/w w-w W-W W® W™ w's W's w’s A'W"
 ).split()
+_TYPOGRAPHY = (
+    "19m² 19m³ a² 19³ W™ W® ©2099 ©W 19–99 w–w w—w w— •W w… 19×19 ±9.9 19÷1 §19 19¢ ¥199 $19.99 "
+    "$9.99 $199 £9.99 €19 19µm 1½ 1¼ 1¾ 19° ‘w’ “W” „W“ «W» ‹w› ¿W? ¡W! w_w w|w w\\w `w` 9^9 ~19 "
+    "{w} <19 >1 #19 – — • < > &"
+).split()
 _LONE_SIGNS = "- - – — & & / | + = < > x × : * • © @ # % ... … ± ÷ § € $ £".split()
 _BRACKETS = '() () () "" "" “” “” ‘’ \'\' «» „“ ‚‘ ‹› [] {} <> ¿? ¡! **'.split()
 _ENDINGS = [*",,,,,,......:::;!!??", "...", "…", ".)", '."', ",”"]
@@ -76,6 +81,10 @@ class Texts:
         self.alphabet, self._known = alphabet, frozenset(alphabet)
         self._shares, self._samplers = [s for s, _ in samplers], [own for _, own in samplers]
         self._letters = [c for c in alphabet if c.isalpha()] or list(alphabet)
+        self._rare_letters = {
+            capital: [c for c in self._letters if not c.isascii() and c.isupper() == capital]
+            for capital in (False, True)
+        }
         self._accented = defaultdict(list)
         for character in alphabet:
             if (plain := unicodedata.normalize("NFD", character)[0]) != character:
@@ -127,6 +136,20 @@ class Texts:
                     string.printable[:94],
                 )
                 word = "".join(rng.choices(rng.choice(pools), k=rng.choice([1, 1, 2, 3, 4, 6, 8])))
+            words.append(self._written(rng, sampler, word))
+        return words
+
+    def rare(self, rng: Rng) -> list[str]:
+        """Dense in the signs and the accented letters that the other kinds seldom have."""
+        sampler, case, words = self._sampler(rng), rng.choices(_CASES, (2, 1, 3))[0], []
+        for _ in range(rng.choice([1, 2, 2, 3, 3])):
+            if rng.bernoulli(0.6):
+                word = self._filled(rng, sampler, _TYPOGRAPHY)
+            else:
+                word = "".join(
+                    rng.choice([c, rng.choice(self._rare_letters[c.isupper()] or [c])])
+                    for c in self._word(rng, sampler, case)
+                )
             words.append(self._written(rng, sampler, word))
         return words
 

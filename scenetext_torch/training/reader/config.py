@@ -20,6 +20,7 @@ class RenderedShares:
     prose: NonNegativeFloat
     receipt: NonNegativeFloat
     code: NonNegativeFloat
+    rare: NonNegativeFloat
     display: NonNegativeFloat
     foreign: NonNegativeFloat
     clutter: NonNegativeFloat
@@ -28,7 +29,6 @@ class RenderedShares:
 @dataclass(frozen=True)
 class ReaderConfig(PhaseConfig):
     from_scratch: bool
-    compile: bool
     loss_weights: ReaderLossWeights
     turned_share: NonNegativeFloat
     rendered: RenderedShares

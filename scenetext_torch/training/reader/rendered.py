@@ -39,6 +39,7 @@ _LOOKS = {  # The odds of a sign, of print and of a screen.
     "prose": (1.5, 4, 4.5),
     "receipt": (1, 7, 2),
     "code": (5, 2.5, 2.5),
+    "rare": (2, 4, 4),
     "display": (6, 1, 3),
     "foreign": (5, 2, 3),
 }
