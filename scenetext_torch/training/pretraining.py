@@ -99,7 +99,9 @@ class PhaseTask(pl.LightningModule):
         share = 1 / max(1, min(phase.config.averaged_steps, step / 10))
         get_ema_multi_avg_fn(1 - share)(_floats(phase.network), _floats(self.network), None)
         if phase.validate and (step % _VALIDATE_EVERY == 0 or step == phase.config.steps):
-            self.log_dict(phase.validate(phase.network.eval()), batch_size=1)
+            scores = phase.validate(phase.network.eval())
+            for logger in self.loggers:  # `self.log` would repeat them in every later row.
+                logger.log_metrics(scores, step - 1)
 
     def configure_optimizers(self) -> Any:
         groups = [{"params": list(self.network.parameters())}]

@@ -1,4 +1,6 @@
+import csv
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +13,7 @@ from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.images import read_image
 from scenetext_torch.ops.transfers import HOST
+from scenetext_torch.training import pretraining
 from scenetext_torch.training.context.network_phase import (
     DenseBatch,
     map_scores,
@@ -97,3 +100,16 @@ def test_the_closing_fit_changes_only_the_word_crf_in_all_that_a_run_writes(run,
     assert {tuple(key.split(".")[:2]) for key in changed} == {("word_potentials", p) for p in parts}
     for name in ("best", "last"):
         torch.testing.assert_close(load(f"a/{name}.ckpt").state_dict(), after, atol=0, rtol=0)
+
+
+def test_a_phase_logs_each_validation_once(run, monkeypatch):
+    monkeypatch.setattr(pretraining, "_SAVE_EVERY", 1)
+    monkeypatch.setattr(pretraining, "_VALIDATE_EVERY", 3)
+    small = "data.training_scenes=2 data.validation_scenes=2 data.style.height=192"
+    phase = " ".join(
+        f"model.training.{own}" for own in ("epochs=0", "network.steps=5", "network.batch_size=1")
+    )
+    run("train", f"model=context_crf init=context_crf {small} {phase} logger=csv run_dir=a")
+    (path,) = Path("a/network_logs").rglob("metrics.csv")
+    rows = csv.DictReader(path.read_text("utf-8").splitlines())
+    assert [row["step"] for row in rows if row["f/rendered/kernels"]] == ["2", "4"]
