@@ -201,28 +201,32 @@ def _align(
 
     Each character may be any of its `cases`.
     """
-    blank, letters = np.log(blank[span] + 1e-12), np.log(letters[span] + 1e-12)
-    scores = np.repeat(blank[:, None], 2 * len(cases) + 1, 1)
-    scores[:, 1::2] = np.stack([letters[:, case].max(1) for case in cases], 1)
-    skip = np.full(scores.shape[1], -np.inf)
-    skip[3::2][[a != b for a, b in pairwise(cases)]] = 0
-    best = np.full(scores.shape[1] + 2, -np.inf)
-    best[2] = 0
-    moves = []
-    for frame in scores:
-        ways = np.stack([best[2:], best[1:-1], best[:-2] + skip])
-        moves.append(ways.argmax(0))
-        best[2:] = ways.max(0) + frame
-    state = scores.shape[1] - 1 - int(best[-2] > best[-1])
-    total = float(best[state + 2])
-    peaks: dict[int, tuple[float, int]] = {}
-    for index in reversed(range(len(scores))):
+    blank, letters = blank[span], letters[span]
+    # The states are blanks and characters in turn. There are fewer of them than of frames.
+    chances = np.repeat(blank[None], 2 * len(cases) + 1, 0)
+    chances[1::2] = [letters[:, case].max(1) for case in cases]
+    totals = np.zeros((len(chances), len(blank) + 1))
+    totals[:, 1:] = np.log(chances + 1e-12).cumsum(1, float)
+    skips = [False] * len(chances)
+    skips[3::2] = [a != b for a, b in pairwise(cases)]
+    # By the count of frames behind them: the best paths that enter a state, and that leave it.
+    entering, leaving = np.full((2, *totals.shape), -np.inf)
+    entering[:2, 0] = 0
+    for state, (entered, total) in enumerate(zip(entering, totals, strict=True)):
+        if state:
+            entered[1:] = leaving[state - 1 - skips[state] : state, 1:].max(0)
+        entered -= total
+        leaving[state, 1:] = np.maximum.accumulate(entered[:-1]) + total[1:]
+    state, stop = len(chances) - 1 - int(leaving[-2, -1] > leaving[-1, -1]), len(blank)
+    score, places = float(leaving[state, stop]), []
+    while stop:
+        start = int(entering[state, :stop].argmax())
         if state % 2:
-            peaks[state] = max(peaks.get(state, (-np.inf, 0)), (scores[index, state], index))
-        state -= moves[index][state]
-    frames = [peaks[state][1] for state in sorted(peaks)]
-    pairs = zip(frames, cases, strict=False)
-    return total, [(span.start + t, case[letters[t, case].argmax()]) for t, case in pairs]
+            case, frame = cases[state // 2], start + int(chances[state, start:stop].argmax())
+            places.append((span.start + frame, case[letters[frame, case].argmax()]))
+        skipped = skips[state] and leaving[state - 2, start] > leaving[state - 1, start]
+        state, stop = state - 1 - int(skipped), start
+    return score, places[::-1]
 
 
 def _characters(

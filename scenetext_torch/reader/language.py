@@ -123,4 +123,6 @@ def folded(text: str) -> str:
 
 
 def odd_cases(text: str) -> int:
+    if text[1:].islower() or text.isupper():  # Most texts, and ten times as fast.
+        return 0
     return sum(a.islower() and b.isupper() for a, b in pairwise(text))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scenetext_torch.data.truth import TrueWord
-from scenetext_torch.reader.decoding import Vocabulary
+from scenetext_torch.reader.decoding import Vocabulary, _align
 from scenetext_torch.reader.language import LanguageModel, PriorWeights
 from scenetext_torch.reader.search import rival_readings
 from scenetext_torch.training.reader.language import crf_scores, learn_weights, rivals_of
@@ -77,3 +77,18 @@ def test_the_weight_of_language_is_learned(truth, sign):
     readings, truths = [{"SALE": 0.5, "5ALE": 0.5}] * 50, [TrueWord(np.zeros((4, 2)), truth)] * 50
     weights = learn_weights(rivals_of(readings, truths, prior_of().lexicon), PriorWeights())
     assert sign * weights.language > 0.3
+
+
+@given(st.integers(0, 1000))
+def test_the_alignment_is_the_likeliest_ctc_path(seed):
+    rng = np.random.default_rng(seed)
+    chances, text = rng.dirichlet(np.ones(3), 5), rng.integers(1, 3, rng.integers(1, 4)).tolist()
+    paths = itertools.product(range(3), repeat=5)
+    chance, path = max(
+        (chances[range(5), path].prod(), path)
+        for path in paths
+        if [k for k, _ in itertools.groupby(path) if k] == text
+    )
+    score, places = _align([[k - 1] for k in text], chances[:, 0], chances[:, 1:], slice(0, 5))
+    assert score == pytest.approx(math.log(chance))
+    assert [path[frame] for frame, _ in places] == [index + 1 for _, index in places] == text
