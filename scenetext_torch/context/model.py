@@ -52,7 +52,7 @@ from scenetext_torch.reader.decoding import Vocabulary
 from scenetext_torch.reader.differentiable import WordLogits, read_logits, spelling_losses
 from scenetext_torch.reader.language import LanguageModel
 from scenetext_torch.reader.network import Reader, ReaderSettings
-from scenetext_torch.reader.reading import Reading, Rereading, TextRegion, read_lines
+from scenetext_torch.reader.reading import Framing, Reading, Rereading, TextRegion, read_lines
 from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
 from scenetext_torch.superpixel.strip import Strip
 
@@ -63,6 +63,10 @@ _INITIAL_WEIGHTS = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
 _CROP_BORDER = 8
+_REREADING = Rereading(framings=(Framing(1.3),))
+_GIVEN_REREADING = Rereading(
+    framings=(Framing(1.3), Framing(0.75), Framing(1.2, 0.1), Framing(1.0, -0.08))
+)
 _EXTRACTION = ExtractorSettings(
     steepest=0.3, unary=("colour", "context"), size_power=0, sees_border=False
 )
@@ -89,7 +93,10 @@ class ContextSettings:
     upright_prior: float = 5.0
     """The log-odds that level text is not upside down."""
     words: WordSettings = field(default_factory=WordSettings)
-    rereading: Rereading = field(default_factory=Rereading)
+    rereading: Rereading = _REREADING
+    """Of detected words, which already have rivals from their lines and from further passes."""
+    given_rereading: Rereading = _GIVEN_REREADING
+    """Of given boxes, which may be loose or tight."""
     margin: BoxMargin = field(default_factory=BoxMargin)
     extraction: ExtractorSettings = _EXTRACTION
 
@@ -296,7 +303,7 @@ class ContextCrf(Detector, Extractor):
             settings.alphabet, unknown=settings.reader.writes_unknown
         )
         spell = partial(vocabulary.spell, prior=self.language.prior() if lines else None)
-        return read_lines(self.reader, lines, spell, rereading or settings.rereading)
+        return read_lines(self.reader, lines, spell, rereading or settings.given_rereading)
 
     def read_given(
         self, regions: Sequence[TextRegion], options: DetectOptions

@@ -38,12 +38,11 @@ def given_text_cues(readings: Sequence[Reading]) -> np.ndarray:
 
 
 def _cues(reading: Reading) -> list[float]:
-    text, posterior = reading.text, reading.posterior
+    text, sure = reading.text, reading.text_chance
     if not text or UNKNOWN in text:
         return [math.nan] * _CUES
-    # Characters of one word share their posterior.
-    chances = np.unique(posterior) if np.isfinite(posterior).all() else reading.confidence
-    sure = float(chances.prod())
+    if math.isnan(sure):
+        sure = float(reading.confidence.prod())
     return [
         math.log((sure + 1e-4) / (1 - sure + 1e-4)),
         10 * (reading.legibility - 1),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 import cv2
@@ -19,15 +20,30 @@ from scenetext_torch.reader.network import BOX_UNIT, CLUTTER, FRAME, TURNED, UPR
 
 _STRIP_COLUMNS = {"cpu": 1000}
 """Of one pass: about what stays in a processor's cache. Other devices take more."""
+_SURE_TEXT = 0.8
+
+
+@dataclass(frozen=True)
+class Framing:
+    """One way to cut a word out."""
+
+    widening: float = 1.0
+    """A stretch parts narrow letters, and a squeeze suits wide ones."""
+    padding: float = 0.0
+    """The share of the word's height that is added above and below it."""
+
+    def cut(self, image: np.ndarray, quad: np.ndarray, stretch: float) -> RectifiedCrop:
+        padded = quad + self.padding * (quad - quad[::-1])
+        return RectifiedCrop.cut(image, padded, stretch * self.widening)
 
 
 @dataclass(frozen=True)
 class Rereading:
-    """When a word is read a second time."""
+    """When a word is read again."""
 
     legible: float = 0.9
-    widening: float = 1.3
-    """A less legible word is read again, stretched by this much, which parts narrow letters."""
+    framings: tuple[Framing, ...] = ()
+    """A less legible word, or one whose text is in doubt, is read again in each of these."""
     turn_doubt: float = -3.0
     """Other ways round are tried where the log-odds of being turned, for each word, pass this."""
     level_prior: float = 1.5
@@ -53,7 +69,7 @@ class TextRegion(NamedTuple):
 class _Attempt(NamedTuple):
     line: Sequence[TextRegion]
     quarters: int = 0
-    widening: float = 1
+    framing: Framing = Framing()
 
 
 @dataclass(frozen=True)
@@ -72,6 +88,12 @@ class Reading:
     """The log-probabilities of `UPRIGHT`, `TURNED` and `CLUTTER`."""
     legibility: float
     """How sure the reader is of its frames. It may be sure that a character is foreign."""
+
+    @property
+    def text_chance(self) -> float:
+        """Under the language model. NaN where that did not decide all of the text."""
+        # The characters of one word share their posterior.
+        return float(np.unique(self.posterior).prod()) if self.text else 0.0
 
     @property
     def turned_odds(self) -> float:
@@ -98,7 +120,7 @@ def read_lines(
         (index, word)
         for index, readings in enumerate(best)
         for word, reading in enumerate(readings)
-        if reading.legibility < settings.legible
+        if settings.framings and _is_unsure(reading, settings.legible)
     ]
     turned = [
         (index, quarters)
@@ -106,17 +128,32 @@ def read_lines(
         for quarters in _other_ways(line, readings, settings.turn_doubt)
     ]
     attempts = [
-        _Attempt([lines[index][word]], widening=settings.widening) for index, word in unsure
+        _Attempt([lines[index][word]], framing=framing)
+        for index, word in unsure
+        for framing in settings.framings
     ]
     attempts += [_Attempt(lines[index], quarters) for index, quarters in turned]
     again = iter(_read(reader, attempts, spell))
-    for (index, word), (wider,) in zip(unsure, again, strict=False):
-        best[index][word] = max(best[index][word], wider, key=lambda reading: reading.legibility)
+    for index, word in unsure:
+        others = chain(*islice(again, len(settings.framings)))
+        best[index][word] = _surest([best[index][word], *others])
     for (index, _), readings in zip(turned, again, strict=True):
         best[index] = max(
             best[index], readings, key=partial(_merit, lines[index], settings.level_prior)
         )
     return best
+
+
+def _is_unsure(reading: Reading, legible: float) -> bool:
+    return reading.legibility < legible or reading.text_chance < _SURE_TEXT
+
+
+def _surest(readings: Sequence[Reading]) -> Reading:
+    """By the language model, if it has judged them all."""
+    chances = [reading.text_chance for reading in readings]
+    if np.isnan(chances).any():
+        chances = [reading.legibility for reading in readings]
+    return readings[np.argmax(chances)]
 
 
 def _other_ways(
@@ -145,8 +182,8 @@ def _merit(line: Sequence[TextRegion], level_prior: float, readings: Sequence[Re
 def _read(reader: Reader, jobs: Sequence[_Attempt], spell: Spell) -> list[list[Reading]]:
     turns = [quarters for line, quarters, _ in jobs for _ in line]
     crops = (
-        RectifiedCrop.cut(place.image, place.turned(quarters), reader.settings.stretch * widening)
-        for line, quarters, widening in jobs
+        framing.cut(place.image, place.turned(quarters), reader.settings.stretch)
+        for line, quarters, framing in jobs
         for place in line
     )
     limit = _STRIP_COLUMNS.get(reader.letters.weight.device.type, 30_000)

@@ -63,7 +63,7 @@ class WordReader:
         own = phrases[twin == np.arange(len(twin))]
         regions = self._regions(own, own.rectangles.extended(_PAST_ENDS))
         lines = Spans.of_labels(self.linked.grouping.line[own.characters.start])
-        found = self.read([regions[line] for line in lines], replace(self.settings, legible=0))
+        found = self.read([regions[line] for line in lines], replace(self.settings, framings=()))
         return _shared(found, twin)
 
     def _alone(self, words: Phrases) -> list[Reading]:

@@ -36,7 +36,7 @@ def true_words(samples: Samples) -> list[WordPatch]:
 
 def word_accuracies(sets: Mapping[str, Sequence[WordPatch]], reader: Reader) -> dict[str, float]:
     """By set, and their mean, from one reading of each word without the language model."""
-    vocabulary, once, accuracies = Vocabulary(reader.alphabet), Rereading(0, 1, math.inf), {}
+    vocabulary, once, accuracies = Vocabulary(reader.alphabet), Rereading(turn_doubt=math.inf), {}
     for name, patches in sets.items():
         if patches:
             with fixed_weights(reader):
