@@ -277,7 +277,8 @@ class ContextCrf(Detector, Extractor):
         if options.read:
             pictures = [to_host_bytes(item.image) for item in batch]
             own, read = image[linked.characters.image.numpy()], partial(self.read, options)
-            words = WordReader(linked, own, pictures, read, settings.rereading).hypotheses()
+            odds = settings.words.reread_odds
+            words = WordReader(linked, own, pictures, read, settings.rereading, odds).hypotheses()
         else:
             words = unread_hypotheses(linked)
         cues = character_cues(crf.candidates, crf.log_odds)

@@ -22,7 +22,7 @@ from scenetext_torch.training.context.word_examples import WordExample
 from scenetext_torch.training.context.word_labels import allowed_labels
 
 
-def graph_of(detected, text, *, turned=False):
+def graph_of(detected, text, *, turned=False, reread_odds=0):
     """One line of cells. `detected` has each one's linked word, and `text` what is read there."""
     cells = [k for k, word in enumerate(detected) if word != " "]
     word, count = np.array([int(detected[k]) for k in cells]), len(cells)
@@ -50,7 +50,7 @@ def graph_of(detected, text, *, turned=False):
 
         return [[within(region) for region in line] for line in lines]
 
-    words = WordReader(linked, 0 * rows, [None], read, Rereading()).hypotheses()
+    words = WordReader(linked, 0 * rows, [None], read, Rereading(), reread_odds).hypotheses()
     return WordGraph.of(words, torch.zeros(count, 6), np.array([0]), BoxMargin(), None)
 
 
@@ -67,6 +67,12 @@ def graph_of(detected, text, *, turned=False):
 )
 def test_links_and_spaces_each_propose_words(detected, text, wanted):
     assert set(graph_of(detected, text).words.texts) == wanted
+
+
+@pytest.mark.parametrize(("reread_odds", "readings"), [(4, 2), (6, 1)])
+def test_only_a_doubtful_word_of_likely_characters_is_read_again(reread_odds, readings):
+    graph = graph_of("00 00", "It is", reread_odds=reread_odds)
+    assert len(graph.words.table.readings) == readings
 
 
 def test_a_line_that_is_read_upside_down_is_cut_alike():

@@ -12,6 +12,7 @@ from scenetext_torch.reader.alphabet import EUROPEAN, FIRST_LETTER, FOREIGN, SPA
 from scenetext_torch.reader.crops import CropBatch, RectifiedCrop
 from scenetext_torch.reader.decoding import Vocabulary, frame_middles
 from scenetext_torch.reader.network import UPRIGHT, Reader, ReaderOutput
+from scenetext_torch.reader.reading import Framing, Reading, _surest
 from scenetext_torch.training.reader.losses import confined_ctc, reader_batch, reader_losses
 from scenetext_torch.training.reader.samples import ReaderSample
 
@@ -136,3 +137,20 @@ def test_the_alphabet_has_what_the_docs_promise():
         *(pangrams + pangrams.upper()).replace(" ", ""),
     }
     assert len(set(EUROPEAN)) == len(EUROPEAN)
+
+
+def test_a_framing_pads_and_stretches_a_word():
+    image, quad = np.zeros((100, 200, 3), "u1"), quads_of([40, 40, 160, 60])
+    crop = Framing(1.5, 0.25).cut(image, quad, 1)
+    expected = RectifiedCrop.cut(image, quads_of([40, 35, 160, 65]), 1.5)
+    assert crop.matrix == pytest.approx(expected.matrix)
+
+
+@pytest.mark.parametrize(("posterior", "text"), [(0.9, "SO"), (0.4, "50"), (np.nan, "50")])
+def test_the_language_model_chooses_among_framings_if_it_judged_them_all(posterior, text):
+    def reading(text, posterior, legibility):
+        each = np.full(len(text), posterior)
+        return Reading(text, each, each, np.zeros((len(text), 4, 2)), 0, np.zeros(3), legibility)
+
+    rivals = [reading("50", 0.5, 0.8), reading("SO", posterior, 0.7), reading("", 1, 0)]
+    assert _surest(rivals).text == text

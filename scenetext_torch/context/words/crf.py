@@ -20,6 +20,8 @@ class WordSettings:
     inference: Schedule = field(default_factory=lambda: Schedule(5, 0.4))
     """Without iterations, each word has only its own cues, and the choice is greedy."""
     least_confidence: float = 0.35
+    reread_odds: float = -10.0
+    """A word is read outside its line only if its characters' mean log-odds pass this."""
 
 
 class WordPotentials(nn.Module):

@@ -40,12 +40,14 @@ class WordReader:
     """Each image's H×W×3 bytes."""
     read: Callable[[Sequence[Sequence[TextRegion]], Rereading], list[list[Reading]]]
     settings: Rereading
+    reread_odds: float
+    """As in `WordSettings`."""
 
     def hypotheses(self) -> Hypotheses:
         linked, phrases = self.linked, phrases_of(self.linked)
         readings, source = self._in_lines(phrases), np.full(len(phrases), Source.LINE)
         in_lines = Hypotheses.of(linked, Letters(linked, phrases, readings, source))
-        doubtful = _doubtful(in_lines)
+        doubtful = _doubtful(in_lines, self.reread_odds)
         if not len(doubtful):
             return in_lines
         alone = self._alone(doubtful)
@@ -120,12 +122,13 @@ def _shared(lines: Sequence[Sequence[Reading]], twin: np.ndarray) -> list[Readin
     return [readings[k] for k in np.unique(twin, return_inverse=True)[1].tolist()]
 
 
-def _doubtful(words: Hypotheses) -> Phrases:
+def _doubtful(words: Hypotheses, least_odds: float) -> Phrases:
     """The linked words that their lines' readings leave in doubt, with any marks that those add."""
     linked, (corners, outlines) = words.linked, words.outlines
     settled = words.by_spaces & (words.letters.min(words.table.confidence) > _SURE_LETTER)
     settled[words.letters.owner[words.undetected]] = False
-    index = np.flatnonzero(words.by_links & ~settled)
+    likely = words.characters.mean(linked.log_odds) > least_odds
+    index = np.flatnonzero(words.by_links & likely & ~settled)
     own = words.characters[index]
     # What looks like a short vertical word may be a column of lone figures.
     short = (own.lengths > 1) & (own.lengths <= _LONGEST_COLUMN)
