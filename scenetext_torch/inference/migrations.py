@@ -16,8 +16,13 @@ _FORMAT_1_WORDS = Path(__file__).parent / "weights" / "format_1_words.pt"
 # Format 1 had these as constants. They are spelled out, so that a new default cannot reach it.
 _MARGIN = {"pixels": 2.5, "share": 0.15}
 _EXTRACTION = {"size_power": 0.0, "sees_border": False}
-_WIDER = {"widening": 1.3, "padding": 0.0}
-_REREADING = {"legible": 0.9, "framings": [_WIDER], "turn_doubt": -3.0, "level_prior": 1.5}
+_REREADING = {
+    "first": {"widening": 1.0, "padding": 0.0},
+    "legible": 0.9,
+    "framings": [{"widening": 1.3, "padding": 0.0}],
+    "turn_doubt": -3.0,
+    "level_prior": 1.5,
+}
 _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
     "superpixel_crf": _EXTRACTION,
     "swt_crf": {

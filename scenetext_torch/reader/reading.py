@@ -1,7 +1,7 @@
 """Reads quadrilaterals of images, each the way round that reads best."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
@@ -39,8 +39,9 @@ class Framing:
 
 @dataclass(frozen=True)
 class Rereading:
-    """When a word is read again."""
+    """How a word is read, and when it is read again."""
 
+    first: Framing = field(default_factory=Framing)
     legible: float = 0.9
     framings: tuple[Framing, ...] = ()
     """A less legible word, or one whose text is in doubt, is read again in each of these."""
@@ -68,8 +69,8 @@ class TextRegion(NamedTuple):
 
 class _Attempt(NamedTuple):
     line: Sequence[TextRegion]
+    framing: Framing
     quarters: int = 0
-    framing: Framing = Framing()
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ def read_lines(
     settings: Rereading,
 ) -> list[list[Reading]]:
     """A reading for each word of each line. The words of a line all turn together."""
-    best = _read(reader, [_Attempt(line) for line in lines], spell)
+    best = _read(reader, [_Attempt(line, settings.first) for line in lines], spell)
     unsure = [
         (index, word)
         for index, readings in enumerate(best)
@@ -128,11 +129,11 @@ def read_lines(
         for quarters in _other_ways(line, readings, settings.turn_doubt)
     ]
     attempts = [
-        _Attempt([lines[index][word]], framing=framing)
+        _Attempt([lines[index][word]], framing)
         for index, word in unsure
         for framing in settings.framings
     ]
-    attempts += [_Attempt(lines[index], quarters) for index, quarters in turned]
+    attempts += [_Attempt(lines[index], settings.first, quarters) for index, quarters in turned]
     again = iter(_read(reader, attempts, spell))
     for index, word in unsure:
         others = chain(*islice(again, len(settings.framings)))
@@ -180,10 +181,10 @@ def _merit(line: Sequence[TextRegion], level_prior: float, readings: Sequence[Re
 
 
 def _read(reader: Reader, jobs: Sequence[_Attempt], spell: Spell) -> list[list[Reading]]:
-    turns = [quarters for line, quarters, _ in jobs for _ in line]
+    turns = [quarters for line, _, quarters in jobs for _ in line]
     crops = (
         framing.cut(place.image, place.turned(quarters), reader.settings.stretch)
-        for line, quarters, framing in jobs
+        for line, framing, quarters in jobs
         for place in line
     )
     limit = _STRIP_COLUMNS.get(reader.letters.weight.device.type, 30_000)

@@ -14,7 +14,7 @@ from scenetext_torch.context.words.straightening import Unrolled, Unstacked
 from scenetext_torch.detection.curves import Curve
 from scenetext_torch.ops.rectangles import Rectangles, coordinates
 from scenetext_torch.ops.spans import Spans
-from scenetext_torch.reader.reading import Reading, Rereading, TextRegion
+from scenetext_torch.reader.reading import Framing, Reading, Rereading, TextRegion
 
 _PAST_ENDS = 0.6
 """In heights: room for one letter that was not detected."""
@@ -65,7 +65,8 @@ class WordReader:
         own = phrases[twin == np.arange(len(twin))]
         regions = self._regions(own, own.rectangles.extended(_PAST_ENDS))
         lines = Spans.of_labels(self.linked.grouping.line[own.characters.start])
-        found = self.read([regions[line] for line in lines], replace(self.settings, framings=()))
+        once = replace(self.settings, first=Framing(), framings=())
+        found = self.read([regions[line] for line in lines], once)
         return _shared(found, twin)
 
     def _alone(self, words: Phrases) -> list[Reading]:
