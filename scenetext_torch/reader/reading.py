@@ -154,7 +154,7 @@ def _surest(readings: Sequence[Reading]) -> Reading:
     chances = [reading.text_chance for reading in readings]
     if np.isnan(chances).any():
         chances = [reading.legibility for reading in readings]
-    return readings[np.argmax(chances)]
+    return readings[int(np.argmax(chances))]
 
 
 def _other_ways(
