@@ -65,7 +65,8 @@ def _steps(
     frames, indices = np.divmod(np.flatnonzero(letters > _LEAST_CHANCE), letters.shape[1])
     chances = letters[frames, indices]
     options = defaultdict(list)
-    columns = (column[np.argsort(-chances)].tolist() for column in (frames, indices, chances))
+    order = np.argsort(-chances)
+    columns = (column[order].tolist() for column in (frames, indices, chances))
     for frame, index, chance in zip(*columns, strict=True):
         options[frame].append((alphabet[index], chance))
     silent = blank.tolist()
