@@ -11,9 +11,9 @@ from scenetext_torch.training.trainer import Trainers
 @pytest.mark.parametrize(
     ("name", "data", "floors"),
     [
-        ("context_crf", "icdar2003", {"icdar2003": 0.758, "iou": 0.85, "end_to_end": 0.634}),
+        ("context_crf", "icdar2003", {"icdar2003": 0.758, "iou": 0.859, "end_to_end": 0.735}),
         ("swt_crf", "icdar2003", {"icdar2003": 0.726, "iou": 0.693}),
-        ("context_crf", "icdar2013", {"pixels": 0.903}),
+        ("context_crf", "icdar2013", {"pixels": 0.909}),
         ("superpixel_crf", "icdar2013", {"pixels": 0.905}),
     ],
 )

@@ -10,12 +10,19 @@ data:
 model:
   training:
     network:
-      steps: 24000
+      steps: 40000
+      averaged_steps: 300
+      echoes: 2
+      compile: true
     reader:
-      steps: 35000
-    words: {images: 1200}
+      steps: 16000
+      batch_size: 96
+      compile: true
+      language_samples: 6000
+    words: {images: 1400, rendered_share: 0.43, from_scratch: true}
+    strokes: {steps: 800}
     keep: last  # validation F moves more by chance than from one epoch to the next
-    epochs: 5
+    epochs: 8
     fixed_network_epochs: 1
     steps_per_epoch: 360
     batch_size: 6
@@ -26,3 +33,6 @@ model:
       backgrounds: ${data_root}/backgrounds
       words: ${data_root}/words.txt
       style: {documents: 0.35, curved: 0.15, spaced: 0.06, screened: true}
+
+scheduler:
+  decay_share: 0.5

@@ -1,17 +1,10 @@
 # @package _global_
 # Ablation: without any pairwise term, so with no CRF.
-# The shipped model adapts to the loss for 200 steps, on its fixed network.
 defaults:
-  - context_crf
+  - context_adapted
   - _self_
 
-init: context_crf
 model:
   settings:
     paper_pairwise: false
     learned_pairwise: false
-  training:
-    network: {steps: 0}
-    reader: {steps: 0}
-    epochs: 1
-    steps_per_epoch: 200

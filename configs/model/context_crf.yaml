@@ -82,6 +82,11 @@ training:
     weight_decay: 0.05
     noise: 0.08  # added to the cues
     from_scratch: false
+  strokes:  # so is the superpixel CRF, to the words that have stroke masks
+    steps: 0  # 0 leaves it as the epochs left it
+    rendered_scenes: 60  # two words of each join them, since photographs have no flat colour
+    batch_size: 4
+    learning_rate: 0.1
   fine_tuning:  # with init, on any data but the mixture
     anchor_weight: 5  # holds the network's maps of rendered crops to what they were
     slowing: 0.25  # times learning_rate

@@ -50,7 +50,7 @@ from scenetext_torch.reader.alphabet import EUROPEAN, UNKNOWN
 from scenetext_torch.reader.confidence import TextConfidence, given_text_cues
 from scenetext_torch.reader.decoding import Vocabulary
 from scenetext_torch.reader.differentiable import WordLogits, read_logits, spelling_losses
-from scenetext_torch.reader.language import LanguageModel
+from scenetext_torch.reader.language import LanguageModel, Prior
 from scenetext_torch.reader.network import Reader, ReaderSettings
 from scenetext_torch.reader.reading import Framing, Reading, Rereading, TextRegion, read_lines
 from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
@@ -63,13 +63,11 @@ _INITIAL_WEIGHTS = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
 _CROP_BORDER = 8
-_REREADING = Rereading(framings=(Framing(1.3),))
+_REREADING = Rereading(first=Framing(0.75))
 _GIVEN_REREADING = Rereading(
     framings=(Framing(1.3), Framing(0.75), Framing(1.2, 0.1), Framing(1.0, -0.08))
 )
-_EXTRACTION = ExtractorSettings(
-    steepest=0.3, unary=("colour", "context"), size_power=0, sees_border=False
-)
+_EXTRACTION = ExtractorSettings(most_pixels=60_000, steepest=0.12, size_power=0.75)
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class ContextSettings:
     """Of detected words, which already have rivals from their lines and from further passes."""
     given_rereading: Rereading = _GIVEN_REREADING
     """Of given boxes, which may be loose or tight."""
-    margin: BoxMargin = field(default_factory=BoxMargin)
+    margin: BoxMargin = field(default_factory=lambda: BoxMargin(share=0.12))
     extraction: ExtractorSettings = _EXTRACTION
 
     def __post_init__(self) -> None:
@@ -274,22 +272,24 @@ class ContextCrf(Detector, Extractor):
         """Links the characters into lines, reads those, and cuts them into rival words."""
         settings, image = self.settings, image_of_pass(batch)
         linked = link(crf, settings.characterness, settings.word_link, settings.upright_prior)
+        prior = self.language.prior() if options.read else None
         if options.read:
             pictures = [to_host_bytes(item.image) for item in batch]
-            own, read = image[linked.characters.image.numpy()], partial(self.read, options)
-            odds = settings.words.reread_odds
+            own, odds = image[linked.characters.image.numpy()], settings.words.reread_odds
+            read = partial(self.read, options, prior=prior)
             words = WordReader(linked, own, pictures, read, settings.rereading, odds).hypotheses()
         else:
             words = unread_hypotheses(linked)
         cues = character_cues(crf.candidates, crf.log_odds)
-        prior = self.language.prior() if options.read else None
         return WordGraph.of(words, cues, image, settings.margin, prior)
 
     def infer_words(self, graph: WordGraph, *, context: bool = True) -> Tensor:
         """W×3 log-marginals or, without `context`, what each word's own cues say."""
         potentials, edges = self.word_potentials, torch.from_numpy(graph.edges).to(self.device)
         field = potentials(graph.cues, edges, graph.pair_cues)
-        scores = self.settings.words.inference(field).log_nodes if context else field.unary
+        scores, settings = field.unary, self.settings.words
+        if context:
+            scores = scores.lerp(settings.inference(field).log_nodes, settings.context_weight)
         return calibrated(scores, potentials.calibration)
 
     @torch.no_grad()
@@ -298,12 +298,14 @@ class ContextCrf(Detector, Extractor):
         options: DetectOptions,
         lines: Sequence[Sequence[TextRegion]],
         rereading: Rereading | None = None,
+        prior: Prior | None = None,
     ) -> list[list[Reading]]:
+        """By default as given boxes are read. A `prior` at hand saves a copy from the device."""
         settings = self.settings
         vocabulary = options.vocabulary or _open_vocabulary(
             settings.alphabet, unknown=settings.reader.writes_unknown
         )
-        spell = partial(vocabulary.spell, prior=self.language.prior() if lines else None)
+        spell = partial(vocabulary.spell, prior=prior or self.language.prior())
         return read_lines(self.reader, lines, spell, rereading or settings.given_rereading)
 
     def read_given(

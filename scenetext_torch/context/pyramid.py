@@ -34,11 +34,11 @@ class Pyramid:
     least_flat: float = 0.7
     """For screenshots and pages, so that the network still marks text of 8 pixels as small."""
     second_look: bool = True
-    small_text_logit: float = -2.5
+    small_text_logit: float = -1.5
     """Over this, text gets a second look. It is low, because a needless look costs only time."""
     zoom: float = 2.5
     """Of the second look, over the main view."""
-    further_passes: tuple[float, ...] = (0.6,)
+    further_passes: tuple[float, ...] = (0.45,)
     """Each looks at the image again at this share of the scale, for rival words."""
 
     def main_scale(self, image: Tensor) -> float:

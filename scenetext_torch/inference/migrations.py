@@ -46,7 +46,7 @@ _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
         },
         "scales": {"small_text_logit": -1.5, "zoom": 2.5, "further_passes": [0.6]},
         "words": {"inference": {"iterations": 5, "damping": 0.4}, "least_confidence": 0.35}
-        | {"reread_odds": -10.0},
+        | {"context_weight": 1.0, "reread_odds": -10.0},
         "proposals": {"heatmap_logit": -0.3, "faint_logit": -2.0, "axis_weight": 20.0},
         "nms_iou": 0.6,
         "upright_prior": 5.0,

@@ -27,6 +27,7 @@ from scenetext_torch.training.context.data import (
     ContextDataModule,
     Step,
     mixed_crops,
+    training_words,
     validation_crops,
 )
 from scenetext_torch.training.context.dense_targets import dense_losses
@@ -39,6 +40,7 @@ from scenetext_torch.training.context.network_phase import (
     varied,
 )
 from scenetext_torch.training.context.reading_calibration import fit_decoding
+from scenetext_torch.training.context.stroke_fitting import fit_strokes, labelled, stroke_losses
 from scenetext_torch.training.context.word_examples import WordExample
 from scenetext_torch.training.context.word_fitting import (
     calibrate_words,
@@ -53,14 +55,13 @@ from scenetext_torch.training.reader.losses import reader_losses
 from scenetext_torch.training.reader.real import word_patches
 from scenetext_torch.training.reader.rendered import RenderedLines
 from scenetext_torch.training.reader.validation import true_words, word_accuracies
-from scenetext_torch.training.superpixel.data import LabelledCrops
-from scenetext_torch.training.superpixel.losses import choice_losses, labelling_losses
 from scenetext_torch.training.task import Task
 
 _MAIN_LOOP = (
-    "loss text_weight auxiliary_weight propagation turned_share fixed_network_epochs "
+    "text_weight auxiliary_weight turned_share fixed_network_epochs "
     "steps_per_epoch batch_size learning_rate network_learning_rate crf_rate_factor fine_tuning"
 ).split()
+_PHASE_LENGTHS = {"network": "steps", "reader": "steps", "words": "images", "strokes": "steps"}
 
 
 class ContextTask(Task):
@@ -71,6 +72,8 @@ class ContextTask(Task):
     """Only in fine-tuning."""
 
     def datamodule(self, images: ImageDataModule) -> ContextDataModule:
+        if self.config.strokes.steps and not training_words(images):
+            raise InputError(f"model.training.strokes needs masks, and {images.name} has none")
         return ContextDataModule(images, self.model.settings, self.config)
 
     def protocol(self, images: ImageDataModule) -> str:
@@ -79,12 +82,13 @@ class ContextTask(Task):
     def unused_settings(self, *, initialised: bool, epochs: int | None) -> dict[str, str]:
         unused = self.config.unused()
         if epochs == 0:
-            unused |= dict.fromkeys(_MAIN_LOOP, "there are no epochs, only the phases before them")
+            idle = _MAIN_LOOP + ([] if self.config.strokes.steps else ["loss", "propagation"])
+            unused |= dict.fromkeys(idle, "there are no epochs, only the phases before them")
         if self.anchor is None:
             unused["fine_tuning"] = "fine-tuning needs init=, and data other than the mixture"
         if initialised or not self.model.settings.network.encoder:
             unused["pretrained_encoder"] = "no torchvision backbone is trained from its start"
-        for name, count in ("network", "steps"), ("reader", "steps"), ("words", "images"):
+        for name, count in _PHASE_LENGTHS.items():
             if not (phase := vars(getattr(self.config, name)))[count]:
                 keys = (f"{name}.{key}" for key in phase if key != count)
                 unused |= dict.fromkeys(keys, f"model.training.{name}.{count} is 0")
@@ -161,11 +165,13 @@ class ContextTask(Task):
 
     def finish(self, images: ImageDataModule) -> bool:
         model, config, rng = self.model.eval(), self.config.words, Rng(f"words {images.seed}")
+        if self.config.strokes.steps:
+            fit_strokes(model, images, self.config, Rng(f"strokes {images.seed}"))
         if config.images:
             samples = word_samples(images, self.config.scenes, config, rng)
             fit_words(model, [word_examples(model, own, rng) for own in samples], config, rng)
             calibrate_words(model, images.dataset("validation"))
-        return bool(config.images)
+        return bool(config.images or self.config.strokes.steps)
 
     def on_train_epoch_start(self) -> None:
         joint = self.current_epoch >= self.config.fixed_network_epochs
@@ -194,12 +200,7 @@ class ContextTask(Task):
         if weight := config.loss_weights.words:
             own["words"] = weight * self._word_loss(crf, step)
         if step.words:
-            segmentation = model.segment([word.image for word in step.words])
-            words = LabelledCrops.of(segmentation, [word.mask for word in step.words])
-            each = labelling_losses(
-                model.superpixel_potentials, words, config.loss, config.propagation
-            )
-            own["extraction"] = (each + choice_losses(model, words)).mean()
+            own["extraction"], each = stroke_losses(model, labelled(model, step.words), config)
             graphs = torch.cat([graphs, each])
         if step.dense is not None:
             auxiliary |= dense_losses(

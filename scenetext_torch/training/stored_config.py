@@ -31,6 +31,7 @@ _FORMAT_1_CONSTANTS: dict[str, dict[str, Any]] = {
         | {"letters": 1, "clutter": 0.5, "upside_down": 0.5, "word_links": 1, "line_links": 0.25},
         "words": {"images": 0, "rendered_share": 0, "steps": 1, "batch_size": 1}
         | {"learning_rate": 1, "weight_decay": 0, "noise": 0, "from_scratch": False},
+        "strokes": {"steps": 0, "rendered_scenes": 0, "batch_size": 1, "learning_rate": 1},
         "network": {"averaged_steps": 1, "echoes": 1, "echo_lag": 1, "compile": False},
     },
 }

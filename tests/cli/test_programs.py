@@ -86,9 +86,9 @@ def test_context_crf_from_random_weights(run):
 def test_adding_characters_keeps_what_the_reader_knew(run, sign, context):
     short = "model.training.reader.steps=2 model.training.reader.learning_rate=0.0001"
     short += " model.training.reader.language_samples=300"
-    run("train", f"{SMALL} experiment=reader {short} added='[]' run_dir=a")
+    run("train", f"{SMALL} experiment=reader {short} added='ðþ' run_dir=a")
     model = scenetext_torch.load("a/best.ckpt")
-    assert model.settings.alphabet == context.settings.alphabet + "[]"
+    assert model.settings.alphabet == context.settings.alphabet + "ðþ"
     assert model.predict(sign()[0])[0].text == "FRESH BREAD\nDAKAR"
     assert not torch.equal(model.reader.boxes.weight, context.reader.boxes.weight)
     torch.testing.assert_close(model.network.state_dict(), context.network.state_dict())

@@ -18,10 +18,6 @@ def printed(text, size=26, face="Caladea-Regular.ttf", align="left"):
     return image
 
 
-def needs_a_new_reader(text):
-    return pytest.param(text, marks=pytest.mark.xfail(strict=True, reason="the shipped reader"))
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -31,16 +27,15 @@ def needs_a_new_reader(text):
         "Fee 2,480.00",
         "An infection spreads",
         "We go so far",
-        needs_a_new_reader("It is a long way"),
-        needs_a_new_reader("Set n < 8 in [3]"),
-        needs_a_new_reader("Wyjście awaryjne"),
+        "It is a long way",
+        pytest.param("Set n < 8 in [3]", marks=pytest.mark.xfail(strict=True, reason="reads <8")),
+        "Wyjście awaryjne",
     ],
 )
 def test_a_line(context, text):
     assert context.predict(printed(text))[0].text == text
 
 
-@pytest.mark.xfail(strict=True, reason="the shipped network takes 3 and 8 for one vertical line")
 def test_a_column_of_figures(context):
     text = "12.40\n3\n8\n0.00\n-5.25"
     assert context.predict(printed(text, align="right"))[0].text == text

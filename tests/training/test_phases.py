@@ -2,6 +2,7 @@ import csv
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from sklearn.metrics import f1_score
@@ -11,7 +12,10 @@ from scenetext_torch.context.scan import scan_views
 from scenetext_torch.context.text_kernels import TextKernels
 from scenetext_torch.data.rendering import RenderedScenes, Renderer, Style
 from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.data.truth import word_crops
 from scenetext_torch.images import read_image
+from scenetext_torch.inference.checkpoint import save
+from scenetext_torch.metrics.scores import pixel_metrics
 from scenetext_torch.ops.transfers import HOST
 from scenetext_torch.training import pretraining
 from scenetext_torch.training.context.network_phase import (
@@ -100,6 +104,30 @@ def test_the_closing_fit_changes_only_the_word_crf_in_all_that_a_run_writes(run,
     assert {tuple(key.split(".")[:2]) for key in changed} == {("word_potentials", p) for p in parts}
     for name in ("best", "last"):
         torch.testing.assert_close(load(f"a/{name}.ckpt").state_dict(), after, atol=0, rtol=0)
+
+
+def test_the_closing_fit_of_strokes_repairs_spoiled_weights_and_nothing_else(run):
+    spoiled = load()
+    with torch.no_grad():
+        spoiled.choice.weights.neg_()
+    save(spoiled, Path("spoiled.pt"))
+    small = "data.training_scenes=4 data.validation_scenes=2 data.style.height=192"
+    fit = " ".join(
+        f"model.training.{own}"
+        for own in ("epochs=0", "strokes.steps=150", "strokes.rendered_scenes=2")
+    )
+    run("train", f"model=context_crf init=spoiled.pt {small} {fit} run_dir=a")
+    fitted = load("a/weights.pt")
+    before, after = spoiled.state_dict(), fitted.state_dict()
+    changed = {key.split(".")[0] for key in before if not before[key].equal(after[key])}
+    assert changed == {"superpixel_potentials", "choice"}
+    renderer, rng = Renderer(Style()), Rng("strokes")
+    crops = [crop for _ in range(4) for crop in word_crops(renderer.render(rng, "scene"))]
+
+    def f(model):
+        return np.mean([pixel_metrics(model.extract(c.image)[0], c.mask)["f"] for c in crops])
+
+    assert f(spoiled) < 0.5 and f(fitted) > 0.75
 
 
 def test_a_phase_logs_each_validation_once(run, monkeypatch):

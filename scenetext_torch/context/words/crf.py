@@ -19,8 +19,10 @@ _EMBEDDING = 12
 class WordSettings:
     inference: Schedule = field(default_factory=lambda: Schedule(5, 0.4))
     """Without iterations, each word has only its own cues, and the choice is greedy."""
+    context_weight: float = 0.5
+    """Of a word's messages, after training. Near copies of a rival each send much the same one."""
     least_confidence: float = 0.35
-    reread_odds: float = -10.0
+    reread_odds: float = 1.0
     """A word is read outside its line only if its characters' mean log-odds pass this."""
 
 

@@ -15,7 +15,7 @@ from scenetext_torch.reader.alphabet import UNKNOWN
 from scenetext_torch.reader.confidence import CASELESS
 from scenetext_torch.reader.language import Prior, odd_cases
 
-WORD_CUES = 56
+WORD_CUES = 59
 _COMMON = list(" .,:!?-'’")
 """Marks that are often read, and so seldom by mistake."""
 
@@ -53,6 +53,7 @@ def word_cues(
         *_gaps(words, rectangles),
         *_shape(words, rectangles),
         *letters,
+        *_spaces_in_line(words),
     ]
     return torch.cat([means, means.new_tensor(np.array(cues, "f4").T)], 1)
 
@@ -114,6 +115,19 @@ def _spaces(words: Hypotheses) -> list[np.ndarray]:
         2 * own.mean(table.detected) - 1,
         2 * np.log((own.lengths + 1) / (words.characters.lengths + 1)),
     ]
+
+
+def _spaces_in_line(words: Hypotheses) -> list[np.ndarray]:
+    """The same in the reading of its whole line: a piece of a word, read alone, looks whole."""
+    table, own = words.table, words.characters
+    in_line, reading = table.source == Source.LINE, table.spans.owner
+    spaces = np.flatnonzero(table.is_space & in_line[reading])
+    after = table.characters_between(reading[spaces], table.x[spaces], table.x[spaces]).start
+    chance, phrases = np.zeros(len(words.linked.link) + 1), table.phrases.characters[in_line]
+    np.maximum.at(chance, after, table.confidence[spaces])
+    chance[[phrases.start, phrases.stop]] = 1
+    weaker, stronger = np.sort(chance[[own.start, own.stop]], axis=0)
+    return [2 * weaker, 2 * stronger, 2 * _after_first(own).max(chance)]
 
 
 def _reading(words: Hypotheses) -> list[np.ndarray]:

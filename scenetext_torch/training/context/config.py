@@ -44,6 +44,14 @@ class WordFitConfig:
 
 
 @dataclass(frozen=True)
+class StrokeFitConfig:
+    steps: NonNegativeInt
+    rendered_scenes: NonNegativeInt
+    batch_size: PositiveInt
+    learning_rate: PositiveFloat
+
+
+@dataclass(frozen=True)
 class ContextConfig(DetectorConfig):
     auxiliary_weight: NonNegativeFloat
     loss_weights: LossWeights
@@ -56,5 +64,6 @@ class ContextConfig(DetectorConfig):
     network: PhaseConfig
     reader: ReaderConfig
     words: WordFitConfig
+    strokes: StrokeFitConfig
     fine_tuning: FineTuningConfig
     scenes: SceneConfig

@@ -1,5 +1,6 @@
 """What one step of training `context_crf` sees."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -86,11 +87,10 @@ def _window(rng: Rng, sample: Sample, side: int) -> Sample:
     return Sample(sample.name, sample.image[:, top : top + side, left : left + side], truth)
 
 
-def training_words(source: MixedCrops) -> list[WordCrop]:
+def training_words(images: ImageDataModule) -> list[WordCrop]:
     """The crops of words that the superpixel CRF learns from, out of the sets that have masks."""
-    masked = (samples for _, samples in source.real if samples[0].truth.mask is not None)
-    crops = (crop for part in masked for k in range(len(part)) for crop in word_crops(part[k]))
-    return [crop for crop in crops if crop.mask.size <= _LARGEST_WORD_CROP]
+    masked = (own for _, own in images.crop_sources() if own[0].truth.mask is not None)
+    return [crop for part in masked for k in range(len(part)) for crop in word_crops(part[k])]
 
 
 class ContextDataModule(TaskDataModule):
@@ -110,7 +110,7 @@ class ContextDataModule(TaskDataModule):
 
     @cached_property
     def words(self) -> list[WordCrop]:
-        return training_words(self.crops)
+        return [own for own in training_words(self.images) if own.mask.size <= _LARGEST_WORD_CROP]
 
     def train_dataloader(self) -> DataLoader[Step]:
         config, workers = self.config, self.images.workers
@@ -129,6 +129,13 @@ class ContextDataModule(TaskDataModule):
 
 def mixed_crops(images: ImageDataModule, scenes: SceneConfig, purpose: str) -> MixedCrops:
     return MixedCrops(scenes.renderer(), f"{purpose} {images.seed}", 10**9, images.crop_sources())
+
+
+def whole_scenes(scenes: SceneConfig, count: int, rng: Rng) -> Iterator[Sample]:
+    """In the style of the rendered crops, but larger, and with no text cut off."""
+    style = replace(scenes.style, height=320, width=448, smallest=9, largest=100, cropped=False)
+    renderer = replace(scenes, style=style).renderer()
+    return (renderer.render(rng, RENDERED) for _ in range(count))
 
 
 def validation_crops(images: ImageDataModule, renderer: Renderer) -> dict[str, MixedCrops]:

@@ -1,7 +1,6 @@
 """Fits the word CRF alone, on graphs that are made once. A step then takes milliseconds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any, cast
 
@@ -12,12 +11,13 @@ from torch.utils.data import ConcatDataset
 from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.context.words.crf import WordPotentials, calibrated
 from scenetext_torch.context.words.decoding import winners
-from scenetext_torch.data.augmentation import RENDERED, turned
+from scenetext_torch.data.augmentation import turned
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.truth import Sample, Samples
 from scenetext_torch.inference.detector import DetectOptions
 from scenetext_torch.training.config import SceneConfig
 from scenetext_torch.training.context.config import WordFitConfig
+from scenetext_torch.training.context.data import whole_scenes
 from scenetext_torch.training.context.word_examples import WordExample, label_losses
 from scenetext_torch.training.datamodule import ImageDataModule
 
@@ -28,7 +28,6 @@ _UNREAD_SHARE = 0.25
 """Of each batch."""
 _STIFFNESS = 5.0
 """Keeps a calibration on few words near none."""
-_SCENE = {"height": 320, "width": 448, "smallest": 9, "largest": 100, "cropped": False}
 
 
 def word_samples(
@@ -42,8 +41,7 @@ def word_samples(
     for index in islice(cycle(rng.sample(range(count), count)), config.images - rendered):
         sample = photographs[index]
         yield turned(sample, rng.uniform(-1.6, 1.6)) if rng.bernoulli(_TURNED_SHARE) else sample
-    renderer = replace(scenes, style=replace(scenes.style, **_SCENE)).renderer()  # type: ignore[arg-type]
-    yield from (renderer.render(rng, RENDERED) for _ in range(rendered))
+    yield from whole_scenes(scenes, rendered, rng)
 
 
 def word_examples(model: ContextCrf, sample: Sample, rng: Rng) -> list[WordExample]:
