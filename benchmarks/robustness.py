@@ -16,7 +16,7 @@ from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.data.truth import Sample
 from scenetext_torch.images import find_images
-from scenetext_torch.training.matching import count_characters, match
+from scenetext_torch.training.matching import count_characters, match, true_characters
 
 TYPE_SIZES = 12, 14, 16, 20, 24, 30
 LEAST_SIDE = 160
@@ -39,7 +39,8 @@ def coverage(model: ContextCrf, samples: Iterable[Sample]) -> str:
         count = count_characters(sample.truth)
         covered += np.isin(range(count), match(candidates, sample.truth).character).tolist()
         for word in (word for word in sample.truth.words if not word.ignored):
-            letters += map(str.isalnum, word.text.ljust(len(word.characters), "a"))
+            cells = len(true_characters(word))
+            letters += map(str.isalnum, word.text.ljust(cells, "a")[:cells])
     marks = np.mean(covered, where=~np.array(letters))
     return f"{np.mean(covered):.3f} of {len(covered)} characters; {marks:.3f} of their marks"
 
