@@ -40,7 +40,7 @@ from scenetext_torch.training.context.network_phase import (
     varied,
 )
 from scenetext_torch.training.context.reading_calibration import fit_decoding
-from scenetext_torch.training.context.stroke_fitting import fit_strokes, labelled, stroke_losses
+from scenetext_torch.training.context.stroke_fitting import fit_strokes
 from scenetext_torch.training.context.word_examples import WordExample
 from scenetext_torch.training.context.word_fitting import (
     calibrate_words,
@@ -55,6 +55,8 @@ from scenetext_torch.training.reader.losses import reader_losses
 from scenetext_torch.training.reader.real import word_patches
 from scenetext_torch.training.reader.rendered import RenderedLines
 from scenetext_torch.training.reader.validation import true_words, word_accuracies
+from scenetext_torch.training.superpixel.data import LabelledCrops
+from scenetext_torch.training.superpixel.losses import stroke_losses
 from scenetext_torch.training.task import Task
 
 _MAIN_LOOP = (
@@ -200,7 +202,8 @@ class ContextTask(Task):
         if weight := config.loss_weights.words:
             own["words"] = weight * self._word_loss(crf, step)
         if step.words:
-            own["extraction"], each = stroke_losses(model, labelled(model, step.words), config)
+            words = LabelledCrops.segmented(model, step.words)
+            own["extraction"], each = stroke_losses(model, words, config.loss, config.propagation)
             graphs = torch.cat([graphs, each])
         if step.dense is not None:
             auxiliary |= dense_losses(

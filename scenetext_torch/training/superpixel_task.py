@@ -20,7 +20,7 @@ from scenetext_torch.training.config import TrainingConfig
 from scenetext_torch.training.datamodule import ImageDataModule
 from scenetext_torch.training.superpixel.adaboost import fit_context
 from scenetext_torch.training.superpixel.data import LabelledCrops, SuperpixelDataModule
-from scenetext_torch.training.superpixel.losses import choice_losses, labelling_losses
+from scenetext_torch.training.superpixel.losses import stroke_losses
 from scenetext_torch.training.task import Task
 
 
@@ -75,10 +75,10 @@ class SuperpixelTask(Task):
 
     def training_step(self, crops: LabelledCrops) -> Tensor:
         config, potentials = self.config, self.model.superpixel_potentials
-        losses = labelling_losses(potentials, crops, config.loss, config.propagation)
+        loss, each = stroke_losses(self.model, crops, config.loss, config.propagation)
         # Some sums of θ change no labelling, and the penalty settles those.
         penalty = config.l2 * sum(theta.square().sum() for theta in potentials.parameters())
-        return self.log_loss((losses + choice_losses(self.model, crops)).mean(), losses) + penalty
+        return self.log_loss(loss, each) + penalty
 
     def on_validation_epoch_start(self) -> None:
         self.score = PixelScore(sync_on_compute=False)

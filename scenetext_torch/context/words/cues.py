@@ -122,9 +122,8 @@ def _spaces_in_line(words: Hypotheses) -> list[np.ndarray]:
     table, own = words.table, words.characters
     in_line, reading = table.source == Source.LINE, table.spans.owner
     spaces = np.flatnonzero(table.is_space & in_line[reading])
-    after = table.characters_between(reading[spaces], table.x[spaces], table.x[spaces]).start
     chance, phrases = np.zeros(len(words.linked.link) + 1), table.phrases.characters[in_line]
-    np.maximum.at(chance, after, table.confidence[spaces])
+    np.maximum.at(chance, table.next_character[spaces], table.confidence[spaces])
     chance[[phrases.start, phrases.stop]] = 1
     weaker, stronger = np.sort(chance[[own.start, own.stop]], axis=0)
     return [2 * weaker, 2 * stronger, 2 * _after_first(own).max(chance)]

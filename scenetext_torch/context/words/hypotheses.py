@@ -127,8 +127,7 @@ def _linked_spans(linked: LinkedCharacters) -> tuple[Spans, np.ndarray]:
 def _by_spaces(linked: LinkedCharacters, table: Letters) -> np.ndarray:
     """The same, cut at every space, at the sure ones, and at those where the links part too."""
     new, space = changes(table.spans.owner), table.is_space
-    after = table.characters_between(table.spans.owner, table.x, table.x).start
-    parted = np.append(changes(linked.grouping.word), True)[after]
+    parted = np.append(changes(linked.grouping.word), True)[table.next_character]
     cuts = space, space & (table.confidence >= _SURE_SPACE), space & parted
     parts = [Spans.starting_at(new | own) for own in cuts]
     spans = Spans.join(*parts)

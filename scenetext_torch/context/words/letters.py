@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -83,6 +84,11 @@ class Letters:
         word = words.owner[characters.rows[nearest]]
         covered = (pair[1][:, 0] < self.x) & (self.x < pair[1][:, 2]) & (words.lengths[word] > 1)
         self._opening, self._closing = self._clinging(word, covered)
+
+    @cached_property
+    def next_character(self) -> np.ndarray:
+        """For each letter, the first linked character whose middle does not lie before its own."""
+        return self.characters_between(self.spans.owner, self.x, self.x).start
 
     def extent(self, letters: Spans) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest x of each span."""

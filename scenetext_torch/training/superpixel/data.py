@@ -44,6 +44,10 @@ class LabelledCrops:
         hypothesis = (features.centres - true_colour).norm(dim=2).argmin(0)
         return cls(features, text, 1 - text - ignored, hypothesis)
 
+    @classmethod
+    def segmented(cls, model: Extractor, words: Sequence[WordCrop]) -> Self:
+        return cls.of(model.segment([word.image for word in words]), [word.mask for word in words])
+
     @property
     def labels(self) -> Tensor:
         """N: each superpixel's majority label, or `UNLABELLED` where most of it is ignored."""
@@ -74,8 +78,7 @@ class SuperpixelDataModule(TaskDataModule):
     @cached_property
     @torch.no_grad()
     def training_set(self) -> list[LabelledCrops]:
-        segment = self.model.segment
-        return [LabelledCrops.of(segment([own.image]), [own.mask]) for own in self.training_crops]
+        return [LabelledCrops.segmented(self.model, [own]) for own in self.training_crops]
 
     @cached_property
     @torch.no_grad()

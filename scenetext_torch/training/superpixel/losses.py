@@ -11,6 +11,14 @@ from scenetext_torch.superpixel.potentials import SuperpixelPotentials
 from scenetext_torch.training.superpixel.data import LabelledCrops
 
 
+def stroke_losses(
+    model: Extractor, crops: LabelledCrops, loss: str, schedule: Schedule
+) -> tuple[Tensor, Tensor]:
+    """The mean loss of θ and the choice of colour, and θ's for each crop."""
+    each = labelling_losses(model.superpixel_potentials, crops, loss, schedule)
+    return (each + choice_losses(model, crops)).mean(), each
+
+
 def labelling_losses(
     potentials: SuperpixelPotentials, crops: LabelledCrops, loss: str, schedule: Schedule
 ) -> Tensor:
