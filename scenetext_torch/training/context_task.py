@@ -1,6 +1,6 @@
 """Trains `context_crf`: the CRFs and the recogniser on a fixed network, then all of it together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -200,7 +200,12 @@ class ContextTask(Task):
         graphs, auxiliary = candidate_losses(crf, truths, config)
         own = {"crf": graphs.sum()}
         if weight := config.loss_weights.words:
-            own["words"] = weight * self._word_loss(crf, step)
+            words_of = partial(self._word_example, crf, step)
+            word_crf = model.word_potentials, model.settings.words.inference
+            own["words"] = weight / 2 * words_of([len(step.images) - 1]).loss(*word_crf)
+            if self.anchor and step.rendered:
+                drift = self.anchor.word_drift(*word_crf, words_of(step.rendered))
+                own["word_anchor"] = weight / 2 * config.fine_tuning.anchor_weight * drift
         if step.words:
             words = LabelledCrops.segmented(model, step.words)
             own["extraction"], each = stroke_losses(model, words, config.loss, config.propagation)
@@ -217,15 +222,16 @@ class ContextTask(Task):
             auxiliary["anchor"] = config.fine_tuning.anchor_weight * drift
         return own | {k: config.auxiliary_weight * loss for k, loss in auxiliary.items()}, graphs
 
-    def _word_loss(self, crf: LinkedCrfOutput, step: Step) -> Tensor:
-        """On the whole photograph, unread and read. Crops have no further passes."""
-        model, in_crop = self.model, crf.candidates.image < len(step.images) - 1
-        crf = replace(crf, log_odds=crf.log_odds.masked_fill(in_crop, -1e4))
+    def _word_example(self, crf: LinkedCrfOutput, step: Step, images: Sequence[int]) -> WordExample:
+        """The rival words of some images, unread and read. Only the whole photograph has labels:
+        crops have no further passes."""
+        model, image = self.model, crf.candidates.image.clamp(max=len(step.images) - 1)
+        other = ~torch.isin(image, image.new_tensor(images))
+        crf = replace(crf, log_odds=crf.log_odds.masked_fill(other, -1e4))
         graphs = (
             model.word_graph(crf, step.images, DetectOptions(read=own)) for own in (False, True)
         )
-        example = WordExample.join([WordExample.of(own, step.truths[-1].words) for own in graphs])
-        return example.loss(model.word_potentials, model.settings.words.inference) / 2
+        return WordExample.join([WordExample.of(own, step.truths[-1].words) for own in graphs])
 
     def on_validation_epoch_start(self) -> None:
         self._counts: list[MatchCounts] = []
