@@ -273,7 +273,10 @@ def others(photographs: Sequence[Photograph], data: Path) -> None:
 def waiting(photographs: Sequence[Photograph], data: Path) -> None:
     """the share of training's time that lies between its steps"""
     short = "model.training.epochs=1 model.training.steps_per_epoch=30"
-    steps = "network.steps=40", "reader.steps=40", "fixed_network_epochs=0"
+    steps = (
+        "network.steps=40 reader.steps=40 fixed_network_epochs=0 network.compile=false "
+        "reader.compile=false reader.language_samples=0 words.images=0 strokes.steps=0"
+    ).split()
     phases = " ".join(f"model.training.{setting}" for setting in steps)
     runs = {
         "swt_crf": "model.training.epochs=2",

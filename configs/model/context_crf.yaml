@@ -88,7 +88,7 @@ training:
     batch_size: 4
     learning_rate: 0.1
   fine_tuning:  # with init, on any data but the mixture
-    anchor_weight: 5  # holds the network's maps of rendered crops to what they were
+    anchor_weight: 5  # holds the maps and the words of rendered crops to what they were
     slowing: 0.25  # times learning_rate
   scenes:  # the rendered crops, as in data/rendered.yaml
     fonts: null

@@ -52,7 +52,14 @@ from scenetext_torch.reader.decoding import Vocabulary
 from scenetext_torch.reader.differentiable import WordLogits, read_logits, spelling_losses
 from scenetext_torch.reader.language import LanguageModel, Prior
 from scenetext_torch.reader.network import Reader, ReaderSettings
-from scenetext_torch.reader.reading import Framing, Reading, Rereading, TextRegion, read_lines
+from scenetext_torch.reader.reading import (
+    Framing,
+    Reading,
+    ReadLines,
+    Rereading,
+    TextRegion,
+    read_lines,
+)
 from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
 from scenetext_torch.superpixel.strip import Strip
 
@@ -276,7 +283,7 @@ class ContextCrf(Detector, Extractor):
         if options.read:
             pictures = [to_host_bytes(item.image) for item in batch]
             own, odds = image[linked.characters.image.numpy()], settings.words.reread_odds
-            read = partial(self.read, options, prior=prior)
+            read = self._line_reader(options, prior)
             words = WordReader(linked, own, pictures, read, settings.rereading, odds).hypotheses()
         else:
             words = unread_hypotheses(linked)
@@ -292,26 +299,20 @@ class ContextCrf(Detector, Extractor):
             scores = scores.lerp(settings.inference(field).log_nodes, settings.context_weight)
         return calibrated(scores, potentials.calibration)
 
-    @torch.no_grad()
-    def read(
-        self,
-        options: DetectOptions,
-        lines: Sequence[Sequence[TextRegion]],
-        rereading: Rereading | None = None,
-        prior: Prior | None = None,
-    ) -> list[list[Reading]]:
-        """By default as given boxes are read. A `prior` at hand saves a copy from the device."""
+    def _line_reader(self, options: DetectOptions, prior: Prior | None) -> ReadLines:
         settings = self.settings
         vocabulary = options.vocabulary or _open_vocabulary(
             settings.alphabet, unknown=settings.reader.writes_unknown
         )
-        spell = partial(vocabulary.spell, prior=prior or self.language.prior())
-        return read_lines(self.reader, lines, spell, rereading or settings.given_rereading)
+        spell = partial(vocabulary.spell, prior=prior)
+        return lambda lines, rereading: read_lines(self.reader, lines, spell, rereading)
 
     def read_given(
         self, regions: Sequence[TextRegion], options: DetectOptions
     ) -> list[tuple[Reading, float]]:
-        readings = [reading for (reading,) in self.read(options, [[region] for region in regions])]
+        read = self._line_reader(options, self.language.prior())
+        found = read([[region] for region in regions], self.settings.given_rereading)
+        readings = [reading for (reading,) in found]
         chances = self.text_confidence(given_text_cues(readings)).tolist()
         return list(zip(readings, chances, strict=True))
 

@@ -17,14 +17,12 @@ from torch import Tensor
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import ImageLike, image_size, read_image
 from scenetext_torch.ops.batching import batches
-from scenetext_torch.ops.threads import limit_threads
+from scenetext_torch.ops.threads import LANES, lanes, limit_threads
 
 _HELD_PIXELS = 60e6
 """Of all images that are decoded at one time, unless a single one has more."""
 _TRIM_EVERY = 50
 _finished = itertools.count(1)
-_LANES = 2
-"""While one lane is in Python, the other has the processor. More would wait for the GIL."""
 
 
 class ImageJob[Ready](NamedTuple):
@@ -68,7 +66,7 @@ def _in_lanes[Ready, Done](
     device: torch.device,
 ) -> Iterator[Done]:
     threads = torch.get_num_threads()
-    groups = batches(jobs, lambda job: job.pixels, _HELD_PIXELS / _LANES, batch_size)
+    groups = batches(jobs, lambda job: job.pixels, _HELD_PIXELS / LANES, batch_size)
     first = list(islice(groups, 2)) if batch_size > 1 and threads > 1 else []
     if sum(map(len, first)) < 2:
         for group in chain(first, groups):
@@ -85,19 +83,19 @@ def _in_lanes[Ready, Done](
         return work(list(spread(ImageJob.ready, group)))
 
     running: deque[tuple[int, Future[list[Done]]]] = deque()
-    lanes = ThreadPoolExecutor(_LANES, initializer=limit_threads, initargs=(threads // _LANES,))
+    pool = lanes()
     try:
         for group in chain(first, groups):
             pixels = sum(job.pixels for job in group)
-            while len(running) > _LANES or (
+            while len(running) > LANES or (
                 running and pixels + sum(held for held, _ in running) > _HELD_PIXELS
             ):
                 yield from running.popleft()[1].result()
-            running.append((pixels, lanes.submit(lane, group)))
+            running.append((pixels, pool.submit(lane, group)))
         while running:
             yield from running.popleft()[1].result()
     finally:
-        lanes.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
         decoders.shutdown()
 
 

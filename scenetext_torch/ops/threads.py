@@ -1,6 +1,7 @@
 """What torch's threads need of a library that shares its process with another program."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from threading import RLock
@@ -9,7 +10,16 @@ from typing import Any
 import torch
 from threadpoolctl import ThreadpoolController
 
+LANES = 2
+"""While one lane is in Python, the other has the processor. More would wait for the GIL."""
 _MPS = RLock()
+
+
+def lanes() -> ThreadPoolExecutor:
+    """Workers that share this thread's number of torch's threads among them."""
+    threads = torch.get_num_threads()
+    count = min(LANES, threads)
+    return ThreadPoolExecutor(count, initializer=limit_threads, initargs=(threads // count,))
 
 
 def limit_threads(count: int) -> None:

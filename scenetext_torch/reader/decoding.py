@@ -1,5 +1,6 @@
 """From the reader's frames to characters, within what a user allows."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ _QUIET, _ABSENT = 0.9, 0.6
 """A frame with more chance of a blank has no say, and a character with more is left out."""
 _Places = list[tuple[int, int]]
 """Each character's frame, and its index in `Vocabulary.letters`."""
+_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
+"""It is written as people type it, and search for it."""
 _SURE_SPACE = 0.9
 _LEAST_DOUBT = 0.004
 """A stretch with less chance of any other reading is not searched."""
@@ -97,6 +100,8 @@ class Vocabulary:
             posterior[[frame for frame, _ in set(places) - set(free)]] = np.nan
         frames, indices = np.array(places, int).reshape(-1, 2).T
         text = self._text(places)
+        if "'" in self.letters:
+            text = _APOSTROPHE.sub("'", text)
         known = np.array([character != UNKNOWN for character in text], bool)
         own = _confidence(frames, indices, blank, letters)
         return Spelling(

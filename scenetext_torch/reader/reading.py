@@ -105,10 +105,11 @@ class Reading:
         return float(np.logaddexp(*self.kinds[[UPRIGHT, TURNED]]) - self.kinds[CLUTTER])
 
 
-ReadLines = Callable[[Sequence[Sequence[TextRegion]]], list[list[Reading]]]
-"""`read_lines`, with its reader, decoder and settings bound."""
+ReadLines = Callable[[Sequence[Sequence[TextRegion]], Rereading], list[list[Reading]]]
+"""`read_lines`, with its reader and decoder bound."""
 
 
+@torch.no_grad()
 def read_lines(
     reader: Reader,
     lines: Sequence[Sequence[TextRegion]],

@@ -171,7 +171,7 @@ class ContextTask(Task):
             fit_strokes(model, images, self.config, Rng(f"strokes {images.seed}"))
         if config.images:
             samples = word_samples(images, self.config.scenes, config, rng)
-            fit_words(model, [word_examples(model, own, rng) for own in samples], config, rng)
+            fit_words(model, word_examples(model, samples, rng), config, rng)
             calibrate_words(model, images.dataset("validation"))
         return bool(config.images or self.config.strokes.steps)
 

@@ -36,6 +36,12 @@ def test_a_line(context, text):
     assert context.predict(printed(text))[0].text == text
 
 
+def test_an_apostrophe_is_written_as_it_is_typed_unless_that_is_forbidden(context):
+    image = printed("The miller’s dog")
+    assert context.predict(image)[0].text == "The miller's dog"
+    assert context.predict(image, characters="Thedogmilrs’")[0].text == "The miller’s dog"
+
+
 def test_a_column_of_figures(context):
     text = "12.40\n3\n8\n0.00\n-5.25"
     assert context.predict(printed(text, align="right"))[0].text == text

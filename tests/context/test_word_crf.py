@@ -1,9 +1,11 @@
+import copy
 import itertools
 from dataclasses import fields
 
 import numpy as np
 import pytest
 import torch
+from torch.distributions import Categorical, kl_divergence
 
 from scenetext_torch.context.linking import LinkedCharacters
 from scenetext_torch.context.potentials import LearnedCandidates
@@ -18,16 +20,17 @@ from scenetext_torch.detection.assembly import BoxMargin, assemble
 from scenetext_torch.detection.grouping import Grouping
 from scenetext_torch.ops.geometry import quads_of
 from scenetext_torch.reader.reading import Reading, Rereading
+from scenetext_torch.training.context.fine_tuning import Anchor
 from scenetext_torch.training.context.word_examples import WordExample
 from scenetext_torch.training.context.word_labels import allowed_labels
 
 
-def graph_of(detected, text, *, turned=False, reread_odds=0):
+def graph_of(detected, text, *, turned=False, reread_odds=0, further=False):
     """One line of cells. `detected` has each one's linked word, and `text` what is read there."""
     cells = [k for k, word in enumerate(detected) if word != " "]
     word, count = np.array([int(detected[k]) for k in cells]), len(cells)
     columns = {field.name: torch.zeros(count) for field in fields(LearnedCandidates)} | {
-        "image": torch.zeros(count, dtype=torch.long),
+        "image": torch.full((count,), int(further)),
         "centre": torch.tensor([[105.0 + 10 * k, 50] for k in cells]),
         "size": torch.tensor([[8.0, 24]] * count),
         "direction": torch.tensor([[1.0, 0]] * count),
@@ -51,7 +54,7 @@ def graph_of(detected, text, *, turned=False, reread_odds=0):
         return [[within(region) for region in line] for line in lines]
 
     words = WordReader(linked, 0 * rows, [None], read, Rereading(), reread_odds).hypotheses()
-    return WordGraph.of(words, torch.zeros(count, 6), np.array([0]), BoxMargin(), None)
+    return WordGraph.of(words, torch.zeros(count, 6), np.array([0, 0]), BoxMargin(), None)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +76,10 @@ def test_links_and_spaces_each_propose_words(detected, text, wanted):
 def test_only_a_doubtful_word_of_likely_characters_is_read_again(reread_odds, readings):
     graph = graph_of("00 00", "It is", reread_odds=reread_odds)
     assert len(graph.words.table.readings) == readings
+
+
+def test_a_further_pass_is_read_only_in_its_lines():
+    assert len(graph_of("00 00", "It is", further=True).words.table.readings) == 1
 
 
 def test_a_line_that_is_read_upside_down_is_cut_alike():
@@ -114,6 +121,21 @@ def test_the_loss_on_a_chain_is_that_of_enumeration_from_either_end():
             expected.item(), 1e-4
         )
     assert example.loss(potentials, Schedule(0)).item() != pytest.approx(expected.item(), 1e-3)
+
+
+def test_the_anchor_measures_how_far_the_words_beliefs_have_moved(context):
+    anchor, potentials = Anchor.of(context), copy.deepcopy(context.word_potentials)
+    edges, schedule = torch.tensor([[0, 1], [1, 2]]), Schedule(3)
+    graph = torch.randn(3, WORD_CUES), edges, torch.randn(2, 2, PAIR_CUES)
+    words = WordExample(*graph, torch.ones(3, 3).bool(), torch.ones(3))
+    assert anchor.word_drift(potentials, schedule, words).item() == pytest.approx(0, abs=1e-6)
+    potentials.load_state_dict(WordPotentials().state_dict())
+    before, now = (
+        Categorical(schedule(own(*graph)).nodes) for own in (context.word_potentials, potentials)
+    )
+    drift = anchor.word_drift(potentials, schedule, words)
+    assert drift.requires_grad and drift > 0.1
+    assert drift.item() == pytest.approx(kl_divergence(before, now).sum().item(), 1e-3)
 
 
 def test_labels_say_no_more_than_the_truth_does():

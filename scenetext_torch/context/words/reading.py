@@ -1,6 +1,6 @@
 """Reads each phrase whole and past its ends, and then each doubtful word in its own box."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -14,7 +14,7 @@ from scenetext_torch.context.words.straightening import Unrolled, Unstacked
 from scenetext_torch.detection.curves import Curve
 from scenetext_torch.ops.rectangles import Rectangles, coordinates
 from scenetext_torch.ops.spans import Spans
-from scenetext_torch.reader.reading import Framing, Reading, Rereading, TextRegion
+from scenetext_torch.reader.reading import Framing, Reading, ReadLines, Rereading, TextRegion
 
 _PAST_ENDS = 0.6
 """In heights: room for one letter that was not detected."""
@@ -38,7 +38,7 @@ class WordReader:
     """Of each character."""
     pictures: Sequence[np.ndarray]
     """Each image's H×W×3 bytes."""
-    read: Callable[[Sequence[Sequence[TextRegion]], Rereading], list[list[Reading]]]
+    read: ReadLines
     settings: Rereading
     reread_odds: float
     """As in `WordSettings`."""
@@ -47,7 +47,9 @@ class WordReader:
         linked, phrases = self.linked, phrases_of(self.linked)
         readings, source = self._in_lines(phrases), np.full(len(phrases), Source.LINE)
         in_lines = Hypotheses.of(linked, Letters(linked, phrases, readings, source))
-        doubtful = _doubtful(in_lines, self.reread_odds)
+        # The first passes come first, one for each picture. Rereading the others gains nothing.
+        first_pass = linked.characters.image.numpy()[in_lines.anchor] < len(self.pictures)
+        doubtful = _doubtful(in_lines, first_pass, self.reread_odds)
         if not len(doubtful):
             return in_lines
         alone = self._alone(doubtful)
@@ -123,13 +125,13 @@ def _shared(lines: Sequence[Sequence[Reading]], twin: np.ndarray) -> list[Readin
     return [readings[k] for k in np.unique(twin, return_inverse=True)[1].tolist()]
 
 
-def _doubtful(words: Hypotheses, least_odds: float) -> Phrases:
+def _doubtful(words: Hypotheses, eligible: np.ndarray, least_odds: float) -> Phrases:
     """The linked words that their lines' readings leave in doubt, with any marks that those add."""
     linked, (corners, outlines) = words.linked, words.outlines
     settled = words.by_spaces & (words.letters.min(words.table.confidence) > _SURE_LETTER)
     settled[words.letters.owner[words.undetected]] = False
     likely = words.characters.mean(linked.log_odds) > least_odds
-    index = np.flatnonzero(words.by_links & likely & ~settled)
+    index = np.flatnonzero(eligible & words.by_links & likely & ~settled)
     own = words.characters[index]
     # What looks like a short vertical word may be a column of lone figures.
     short = (own.lengths > 1) & (own.lengths <= _LONGEST_COLUMN)

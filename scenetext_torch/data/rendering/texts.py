@@ -38,6 +38,8 @@ _TYPOGRAPHY = (
     "{w} <19 >1 #19 – — • < > &"
 ).split()
 _LONE_SIGNS = "- - – — & & / | + = < > x × : * • © @ # % ... … ± ÷ § € $ £".split()
+_OPERANDS = "a a a A 9 9 19 199 9.9 ¤19 ¤9.99 w w".split()
+_OPERATORS = "< < > > = = + + - × / & <= ±".split()
 _BRACKETS = '() () () "" "" “” “” ‘’ \'\' «» „“ ‚‘ ‹› [] {} <> ¿? ¡! **'.split()
 _ENDINGS = [*",,,,,,......:::;!!??", "...", "…", ".)", '."', ",”"]
 _RECEIPT_WORDS = (
@@ -105,9 +107,14 @@ class Texts:
             if usual is str.lower and (opens or rng.bernoulli(0.1)):
                 case = str.upper if rng.bernoulli(0.15) else str.capitalize
             words.append(self._token(rng, sampler, case, running=rng.bernoulli(0.75), marks=0.17))
+        if rng.bernoulli(0.2):
+            place = rng.randint(0, len(words := words[:3]))
+            words[place:place] = self._formula(rng, sampler)
         return words
 
     def receipt(self, rng: Rng) -> list[str]:
+        if rng.bernoulli(0.2):
+            return self.digit(rng)
         sampler, case, words = self._sampler(rng), rng.choices(_CASES, (6, 3, 0.5))[0], []
         for _ in range(rng.choice([1, 1, 1, 2, 2, 3, 4])):
             draw = rng.random()
@@ -157,11 +164,17 @@ class Texts:
         return [self._written(rng, None, self._filled(rng, None, _AMOUNTS))]
 
     def digit(self, rng: Rng) -> list[str]:
-        """Or the dash that stands for none."""
-        return [self._written(rng, None, rng.choice(string.digits + "-–"))]
+        """Or the dash that stands for none. A lone zero is far commoner than a lone O."""
+        return [self._written(rng, None, rng.choice(string.digits + "0001-–"))]
 
     def display(self, rng: Rng) -> list[str]:
         return [self._written(rng, None, self._filled(rng, None, _DISPLAYS))]
+
+    def _formula(self, rng: Rng, sampler: WordSampler | None) -> list[str]:
+        """Such as `x < 5`. Some have no spaces, so that only the gaps tell."""
+        parts = [self._filled(rng, sampler, own) for own in (_OPERANDS, _OPERATORS, _OPERANDS)]
+        parts = parts if rng.bernoulli(0.8) else ["".join(parts)]
+        return [self._written(rng, sampler, part) for part in parts]
 
     def _sampler(self, rng: Rng) -> WordSampler | None:
         return rng.choices(self._samplers, self._shares)[0] if self._samplers else None

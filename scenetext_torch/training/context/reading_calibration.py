@@ -39,8 +39,8 @@ def fit_decoding(
     if isinstance(images, RenderedDataModule):
         return  # Its words would make every confidence too high.
     with model.predicting():
-        regions = [[TextRegion(patch.image, patch.word.quad)] for patch in patches]
-        readings = [reading for (reading,) in model.read(DetectOptions(), regions)]
+        regions = [TextRegion(patch.image, patch.word.quad) for patch in patches]
+        readings = [reading for reading, _ in model.read_given(regions, DetectOptions())]
     cues = given_text_cues(readings)
     known, pairs = np.isfinite(cues).all(1), zip(readings, patches, strict=True)
     right = np.array([reads_as(own.text, patch.word) for own, patch in pairs], bool)[known]

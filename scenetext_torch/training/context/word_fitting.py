@@ -1,7 +1,7 @@
 """Fits the word CRF alone, on graphs that are made once. A step then takes milliseconds."""
 
-from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched, cycle, islice
 from typing import Any, cast
 
 import torch
@@ -15,6 +15,7 @@ from scenetext_torch.data.augmentation import turned
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.truth import Sample, Samples
 from scenetext_torch.inference.detector import DetectOptions
+from scenetext_torch.ops.threads import lanes
 from scenetext_torch.training.config import SceneConfig
 from scenetext_torch.training.context.config import WordFitConfig
 from scenetext_torch.training.context.data import whole_scenes
@@ -23,6 +24,7 @@ from scenetext_torch.training.datamodule import ImageDataModule
 
 _SCALES = 0.75, 1.35
 """Times the usual one. The networks have seen the photographs, but not at each scale."""
+_HELD_SAMPLES = 16
 _TURNED_SHARE = 0.12
 _UNREAD_SHARE = 0.25
 """Of each batch."""
@@ -44,11 +46,21 @@ def word_samples(
     yield from whole_scenes(scenes, rendered, rng)
 
 
-def word_examples(model: ContextCrf, sample: Sample, rng: Rng) -> list[WordExample]:
-    """Unread, and read."""
-    scale = model.settings.scales.main_scale(sample.image) * rng.log_uniform(*_SCALES)
+def word_examples(
+    model: ContextCrf, samples: Iterable[Sample], rng: Rng
+) -> list[list[WordExample]]:
+    """For each sample, its rival words unread and read."""
+    examples: list[list[WordExample]] = []
+    jobs = ((sample, rng.log_uniform(*_SCALES)) for sample in samples)
+    with lanes() as pool:
+        for part in batched(jobs, _HELD_SAMPLES):
+            examples += pool.map(lambda job: _unread_and_read(model, *job), part)
+    return examples
+
+
+def _unread_and_read(model: ContextCrf, sample: Sample, zoom: float) -> list[WordExample]:
     with model.predicting():
-        batch = [model.prepare(sample.image, scale)]
+        batch = [model.prepare(sample.image, zoom * model.settings.scales.main_scale(sample.image))]
         crf = model.detect_characters(batch)
         graphs = (model.word_graph(crf, batch, DetectOptions(read=own)) for own in (False, True))
         return [WordExample.of(graph, sample.truth.words) for graph in graphs]
