@@ -11,7 +11,6 @@ from torch import Tensor
 import scenetext_torch
 from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.data.rendering import Renderer, Style
-from scenetext_torch.data.rendering.documents import ON_PAPER
 from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.sets import DATA_SETS
 from scenetext_torch.data.truth import Sample
@@ -25,7 +24,7 @@ LEAST_SIDE = 160
 
 def printed_pages(fonts: Path, seed: str) -> Iterator[Sample]:
     renderer = Renderer(Style(documents=1), fonts)
-    for kind in (*ON_PAPER, "screen") * 2:
+    for kind in ("prose", "table", "receipt", "form", "screen") * 2:
         for size in TYPE_SIZES:
             yield renderer.document(Rng(seed := f"{seed}."), kind, kind, size)
 

@@ -12,6 +12,9 @@ from scenetext_torch.ops.probabilities import sigmoid
 from scenetext_torch.ops.rectangles import coordinates
 from scenetext_torch.reader.alphabet import UNKNOWN
 
+_SAME_WAY = 0.7
+"""The cosine of the angle between two words."""
+
 
 def winners(graph: WordGraph, marginals: np.ndarray) -> np.ndarray:
     """From W×3: of the words that claim the same ink, the one whose expected label is highest."""
@@ -52,11 +55,13 @@ def word_list(
 
 
 def _lines(graph: WordGraph) -> np.ndarray:
-    """Each word's line. One of a further pass joins the first pass's line in its place, if any."""
+    """Each word's line. One of a further pass joins a first pass's that runs its way there."""
     line = graph.words.linked.grouping.line[graph.words.anchor]
     ends = graph.rivals  # The closest pair comes last, and so stays.
     first, later = np.where(graph.further[ends[0]], ends[::-1], ends)
-    across = graph.further[later] & ~graph.further[first]
+    along = graph.rectangles.along
+    across = graph.further[later] & ~graph.further[first] & ~graph.words.across_line[first]
+    across &= (along[first] / along[later]).real > _SAME_WAY
     first, later = first[across], later[across]
     joined = np.arange(line.max(initial=0) + 1)
     joined[line[later]] = line[first]

@@ -19,7 +19,7 @@ from scenetext_torch.reader.reading import Framing, Reading, ReadLines, Rereadin
 _PAST_ENDS = 0.6
 """In heights: room for one letter that was not detected."""
 _SURE_LETTER = 0.9
-_LONGEST_COLUMN = 5
+_LONGEST_COLUMN = 8
 _SAME_BAND, _SAME_BOX = 0.25, 0.12
 """In heights: how far the sides of a phrase, or a word, may lie from those of one that was read."""
 _NOT_READ = Reading("", np.zeros(0), np.zeros(0), np.zeros((0, 4, 2)), 0, np.zeros(3), 0)

@@ -13,9 +13,18 @@ from scenetext_torch.data.rendering.rng import Rng
 from scenetext_torch.data.rendering.screening import Font
 from scenetext_torch.data.rendering.texts import Texts
 
-KINDS = {"prose": 5, "table": 4, "receipt": 4, "form": 2, "screen": 4, "subtitle": 1, "meter": 2}
+KINDS = {
+    "prose": 5,
+    "table": 4,
+    "tally": 3,
+    "receipt": 4,
+    "form": 2,
+    "screen": 4,
+    "subtitle": 1,
+    "meter": 2,
+}
 """With their odds."""
-ON_PAPER = "prose", "table", "receipt", "form"
+ON_PAPER = "prose", "table", "tally", "receipt", "form"
 
 
 class Documents:
@@ -47,6 +56,14 @@ class Documents:
             for span, content, align in columns:
                 if rng.bernoulli(0.92):
                     page.write(pen, content(rng), span, y, align)
+
+    def tally(self, page: Page, size: int) -> None:
+        """Short columns of lone digits, which look like words that run downwards."""
+        rng, pen = page.rng, self._on_paper(page, size)
+        for span in _columns(page, size, max(1, page.width // (5 * size))):
+            for y in _baselines(page, size * rng.uniform(1, 1.6)):
+                if rng.bernoulli(0.8):
+                    page.write(pen, self._texts.digit(rng), span, y, 0.5)
 
     def receipt(self, page: Page, size: int) -> None:
         rng, texts, pen = page.rng, self._texts, self._on_paper(page, size)
