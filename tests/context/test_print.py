@@ -28,7 +28,7 @@ def printed(text, size=26, face="Caladea-Regular.ttf", align="left"):
         "An infection spreads",
         "We go so far",
         "It is a long way",
-        pytest.param("Set n < 8 in [3]", marks=pytest.mark.xfail(strict=True, reason="reads <8")),
+        "Set n < 8 in [3]",
         "Wyjście awaryjne",
     ],
 )
@@ -42,8 +42,8 @@ def test_an_apostrophe_is_written_as_it_is_typed_unless_that_is_forbidden(contex
     assert context.predict(image, characters="Thedogmilrs’")[0].text == "The miller’s dog"
 
 
-def test_a_column_of_figures(context):
-    text = "12.40\n3\n8\n0.00\n-5.25"
+@pytest.mark.parametrize("text", ["12.40\n3\n8\n0.00\n-5.25", "6\n2\n9", "3\n0\n5\n8\n0\n4"])
+def test_a_column_of_figures(context, text):
     assert context.predict(printed(text, align="right"))[0].text == text
 
 

@@ -54,10 +54,15 @@ class WordReader:
             return in_lines
         alone = self._alone(doubtful)
         index, straightened = self._straightened(doubtful, alone)
+        # A curved word's box shows scraps of it, and their many copies would outvote the whole.
+        pairs = zip(index.tolist(), straightened, strict=True)
+        worse = [k for k, own in pairs if alone[k].legibility < own.legibility]
+        kept = np.setdiff1d(range(len(alone)), worse)
+        alone = [alone[k] for k in kept]
         source = np.r_[
             source, np.repeat([Source.ALONE, Source.STRAIGHTENED], [len(alone), len(index)])
         ]
-        phrases = Phrases.join(phrases, doubtful, doubtful[index])
+        phrases = Phrases.join(phrases, doubtful[kept], doubtful[index])
         return Hypotheses.of(
             linked, Letters(linked, phrases, readings + alone + straightened, source)
         )
