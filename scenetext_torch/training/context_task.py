@@ -15,6 +15,7 @@ from scenetext_torch.context.model import ContextCrf
 from scenetext_torch.context.scan import scan_views
 from scenetext_torch.context.text_kernels import TextKernels
 from scenetext_torch.data.rendering.rng import Rng
+from scenetext_torch.data.truth import TrueWord
 from scenetext_torch.detection.pool import image_of_pass, passes_of
 from scenetext_torch.errors import InputError
 from scenetext_torch.inference.checkpoint import load
@@ -202,7 +203,9 @@ class ContextTask(Task):
         if weight := config.loss_weights.words:
             words_of = partial(self._word_example, crf, step)
             word_crf = model.word_potentials, model.settings.words.inference
-            own["words"] = weight / 2 * words_of([len(step.images) - 1]).loss(*word_crf)
+            # Only the whole photograph's labels are used: crops have no further passes.
+            photograph = words_of([len(step.images) - 1], step.truths[-1].words)
+            own["words"] = weight / 2 * photograph.loss(*word_crf)
             if self.anchor and step.rendered:
                 drift = self.anchor.word_drift(*word_crf, words_of(step.rendered))
                 own["word_anchor"] = weight / 2 * config.fine_tuning.anchor_weight * drift
@@ -222,16 +225,21 @@ class ContextTask(Task):
             auxiliary["anchor"] = config.fine_tuning.anchor_weight * drift
         return own | {k: config.auxiliary_weight * loss for k, loss in auxiliary.items()}, graphs
 
-    def _word_example(self, crf: LinkedCrfOutput, step: Step, images: Sequence[int]) -> WordExample:
-        """The rival words of some images, unread and read. Only the whole photograph has labels:
-        crops have no further passes."""
+    def _word_example(
+        self,
+        crf: LinkedCrfOutput,
+        step: Step,
+        images: Sequence[int],
+        truth: Sequence[TrueWord] = (),
+    ) -> WordExample:
+        """The rival words of some images, unread and read."""
         model, image = self.model, crf.candidates.image.clamp(max=len(step.images) - 1)
         other = ~torch.isin(image, image.new_tensor(images))
         crf = replace(crf, log_odds=crf.log_odds.masked_fill(other, -1e4))
         graphs = (
             model.word_graph(crf, step.images, DetectOptions(read=own)) for own in (False, True)
         )
-        return WordExample.join([WordExample.of(own, step.truths[-1].words) for own in graphs])
+        return WordExample.join([WordExample.of(own, truth) for own in graphs])
 
     def on_validation_epoch_start(self) -> None:
         self._counts: list[MatchCounts] = []

@@ -108,7 +108,8 @@ class Texts:
                 case = str.upper if rng.bernoulli(0.15) else str.capitalize
             words.append(self._token(rng, sampler, case, running=rng.bernoulli(0.75), marks=0.17))
         if rng.bernoulli(0.2):
-            place = rng.randint(0, len(words := words[:3]))
+            words = words[:3]
+            place = rng.randint(0, len(words))
             words[place:place] = self._formula(rng, sampler)
         return words
 
