@@ -21,7 +21,9 @@ _COARSEST_SIDE = 170
 _FLAT_SHARE = 0.6
 _LEAST_SMALL = 6
 """Cells of the small-text heatmap, for a second look."""
-_MOST_SCALE = 3.0
+_SMALLEST_SHARE = 0.3
+"""Of the small text. A few cells' heights are often wrong."""
+_LEAST_ZOOM, _MOST_SCALE = 1.2, 3.0
 _MOST_PIXELS = 2_500_000
 _OVERLAP = 112
 
@@ -37,7 +39,9 @@ class Pyramid:
     small_text_logit: float = -1.5
     """Over this, text gets a second look. It is low, because a needless look costs only time."""
     zoom: float = 2.5
-    """Of the second look, over the main view."""
+    """Of the second look over the main view, at most."""
+    closer_pixels: float = 300_000
+    """A larger second look comes only as close as its small text needs."""
     further_passes: tuple[float, ...] = (0.45,)
     """Each looks at the image again at this share of the scale, for rival words."""
 
@@ -72,29 +76,38 @@ class Pyramid:
             scale *= _COARSER
 
     def closer(
-        self, image: Tensor, main: View, small: np.ndarray, kernel: np.ndarray, low: np.ndarray
+        self, image: Tensor, main: View, small: np.ndarray, kernel: np.ndarray, heights: np.ndarray
     ) -> list[View]:
-        """Finer views around the `low` words of a main view that hold `small` text.
+        """Finer views around the low words of a main view that hold `small` text.
 
-        The masks may be padded. `low` has stride 4, and the others stride 2.
+        The maps may be padded. The words' `heights` have stride 4, and the masks stride 2.
         """
         cells = tuple(slice((side + 1) // 2) for side in main.picture.shape[1:])
         small = small[cells]
         if not self.second_look or small.sum() < _LEAST_SMALL:
             return []
-        words = (kernel & low.repeat(2, 0).repeat(2, 1))[cells]
+        heights = heights.repeat(2, 0).repeat(2, 1)[cells]
+        wanted = small | kernel[cells] & (heights < LOW_WORD)
         left, top, right, bottom = main.window
         scale = main.picture.shape[2] / (right - left)
-        grown = cv2.dilate((small | words).view(np.uint8), np.ones((9, 13), np.uint8))
+        grown = cv2.dilate(wanted.view(np.uint8), np.ones((9, 13), np.uint8))
         labels, boxes = _components(grown)
         windows = boxes[np.bincount(labels[small], minlength=len(boxes)) >= _LEAST_SMALL]
-        windows = np.rint(_merged(windows, small.shape) * 2 / scale).astype(int) + (left, top) * 2
-        zoom = min(_MOST_SCALE, self.zoom * scale)
-        return [
-            replace(view, heights=(0, LOW_WORD * zoom / scale))
-            for box in windows.clip(0, (right, bottom) * 2).tolist()
-            for view in _tiles(image, zoom, tuple(box), main.valid_region)
-        ]
+        views = []
+        for window in _merged(windows, small.shape):
+            inside = slice(*window[1::2]), slice(*window[::2])
+            zoom = min(_MOST_SCALE, scale * self._zoom(small[inside], heights[inside]))
+            box = np.rint(window * 2 / scale).astype(int) + (left, top) * 2
+            box = box.clip(0, (right, bottom) * 2)
+            tiles = _tiles(image, zoom, tuple(box.tolist()), main.valid_region)
+            views += [replace(view, heights=(0, LOW_WORD * zoom / scale)) for view in tiles]
+        return views
+
+    def _zoom(self, small: np.ndarray, heights: np.ndarray) -> float:
+        """From one window's maps, at stride 2."""
+        needed = LOW_WORD / float(np.quantile(heights[small], _SMALLEST_SHARE))
+        affordable = (self.closer_pixels / (4 * small.size)) ** 0.5
+        return min(self.zoom, max(_LEAST_ZOOM, needed, affordable))
 
 
 def is_main(view: View) -> bool:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from scenetext_torch.context.backbone import TYPICAL_HEIGHT, ContextNetwork, DenseMaps
 from scenetext_torch.context.candidates import ViewMaps
-from scenetext_torch.context.pyramid import LOW_WORD, Pyramid, is_main
+from scenetext_torch.context.pyramid import Pyramid, is_main
 from scenetext_torch.detection.pool import PreparedImage, numbered_views
 from scenetext_torch.ops.batching import batches, padded_size
 from scenetext_torch.ops.image_batch import ImageBatch
@@ -88,10 +88,10 @@ def _second_looks(
 
 
 def _small_text(maps: DenseMaps, pyramid: Pyramid) -> tuple[Tensor, Tensor, Tensor]:
-    """Where text is too small, where words are, and where they are low."""
+    """Where text is too small, where words are, and how high they are."""
     kernel, _, small = maps.heatmaps[0]
-    low = maps.pose[0, 2] < math.log(LOW_WORD / TYPICAL_HEIGHT)
-    return small > pyramid.small_text_logit, kernel > 0, low
+    heights = TYPICAL_HEIGHT * maps.pose[0, 2].detach().exp()
+    return small > pyramid.small_text_logit, kernel > 0, heights
 
 
 def _pixels(member: _NumberedView) -> int:

@@ -1,5 +1,6 @@
 """Brings the checkpoints of earlier releases to today's format, one format at a time."""
 
+import math
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,8 @@ _FORMAT_1_SETTINGS: dict[str, dict[str, Any]] = {
             "stretch": 1.0,
             "writes_unknown": False,
         },
-        "scales": {"small_text_logit": -1.5, "zoom": 2.5, "further_passes": [0.6]},
+        "scales": {"small_text_logit": -1.5, "zoom": 2.5, "further_passes": [0.6]}
+        | {"closer_pixels": math.inf},
         "words": {"inference": {"iterations": 5, "damping": 0.4}, "least_confidence": 0.35}
         | {"context_weight": 1.0, "reread_odds": -10.0},
         "proposals": {"heatmap_logit": -0.3, "faint_logit": -2.0, "axis_weight": 20.0},
