@@ -35,7 +35,7 @@ def candidates(times: int, backdrop: Image.Image) -> Work:
     """The graph, potentials and inference of a page's candidates, and of ten pages in a row."""
     model, image = scenetext_torch.load(), read_image(inputs.page()[0])
     with model.predicting():
-        (scan,) = scan_views(model.network, model.settings.scales, [model.prepare(image)])
+        scan = scan_views(model.network, model.settings.scales, [model.prepare(image)])
         one = model.propose(scan).after_nms(model.settings.nms_iou).candidates
         kernels, step = TextKernels.of(scan.views, scan.maps), torch.tensor([image.shape[2], 0])
         views = len(kernels.logits)

@@ -18,7 +18,7 @@ from scenetext_torch.context.linking import LinkedCrfOutput, link
 from scenetext_torch.context.potentials import LearnedCandidates, LearnedTerms, Terms
 from scenetext_torch.context.pyramid import Pyramid
 from scenetext_torch.context.recogniser import PatchRecogniser
-from scenetext_torch.context.scan import Scan, network_inputs, scan_views
+from scenetext_torch.context.scan import Scan, network_inputs, scan_in_parts, scan_views
 from scenetext_torch.context.text_kernels import TextKernels
 from scenetext_torch.context.words.contests import contests_of
 from scenetext_torch.context.words.crf import (
@@ -64,8 +64,6 @@ from scenetext_torch.superpixel.extractor import Extractor, ExtractorSettings
 from scenetext_torch.superpixel.strip import Strip
 
 _open_vocabulary = cache(Vocabulary)
-_PART_PIXELS = {"cpu": 2e6}
-"""Of the views that are searched at one time. Other devices take about 35 photographs' worth."""
 _INITIAL_WEIGHTS = {"size_tolerance": 0.2, "confidence_sharpness": 2.0}
 _CROP_SIDES = 40, 72
 """The network sees a word's crop with its shorter side in this range."""
@@ -165,7 +163,7 @@ class ContextCrf(Detector, Extractor):
         each = map(DenseMaps, *(maps.split(1) for maps in main))
         known = dict(zip((own.views[0] for own in images), each, strict=True))
         passes = passes_of(images)
-        (scan,) = scan_views(self.network, self.settings.scales, passes, known=known)
+        scan = scan_views(self.network, self.settings.scales, passes, known=known)
         pool = self.propose(scan).after_nms(self.settings.nms_iou)
         crf = self.infer(pool.candidates, TextKernels.of(scan.views, scan.maps), len(passes))
         size, (height, width) = images[0].size, images[0].views[0].picture.shape[1:]
@@ -246,15 +244,17 @@ class ContextCrf(Detector, Extractor):
 
     def detect_characters(self, batch: Sequence[PreparedImage]) -> LinkedCrfOutput:
         """`forward`'s stages. Only each part's candidates and kernels stay, so any image fits."""
-        found, pixels = [], _PART_PIXELS.get(self.device.type, 16e6)
+
+        def search(scan: Scan) -> tuple[LearnedCandidates, TextKernels]:
+            return self.propose(scan).candidates, TextKernels.of(scan.views, scan.maps)
+
+        passes, found = passes_of(batch), []
         kernels: list[TextKernels] = []
-        passes = passes_of(batch)
-        for scan in scan_views(self.network, self.settings.scales, passes, pixels):
-            earlier = sum(len(part.logits) for part in kernels)
-            candidates = self.propose(scan).candidates
-            found.append(replace(candidates, view=candidates.view + earlier))
-            kernels.append(TextKernels.of(scan.views, scan.maps))
+        for own, kernel in scan_in_parts(self.network, self.settings.scales, passes, search):
+            found.append(replace(own, view=own.view + sum(len(k.logits) for k in kernels)))
+            kernels.append(kernel)
         candidates = LearnedCandidates.join(found)
+        candidates = candidates[candidates.image.argsort(stable=True)]
         candidates = candidates[non_maximum_suppression(candidates, self.settings.nms_iou)]
         return self.infer(candidates, TextKernels.join(kernels), len(passes))
 

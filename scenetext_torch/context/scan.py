@@ -1,8 +1,9 @@
 """Runs the backbone over a batch's views, and takes a second look at small text."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 from torch import Tensor
@@ -11,11 +12,15 @@ from scenetext_torch.context.backbone import TYPICAL_HEIGHT, ContextNetwork, Den
 from scenetext_torch.context.candidates import ViewMaps
 from scenetext_torch.context.pyramid import Pyramid, is_main
 from scenetext_torch.detection.pool import PreparedImage, numbered_views
-from scenetext_torch.ops.batching import batches, padded_size
+from scenetext_torch.ops.batching import padded_size, parts_for_lanes
 from scenetext_torch.ops.image_batch import ImageBatch
+from scenetext_torch.ops.threads import free_lanes, side_by_side
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.ops.views import View, Views
 
+_PART_PIXELS = {"cpu": 2e6}
+"""Of the views that are searched at one time. Other devices take about 35 photographs' worth."""
+_LEAST_PIXELS = 20_000
 _SMALL_VIEW = 150_000
 """Views with fewer pixels come in all shapes, so they are padded to a few."""
 _NumberedView = tuple[int, View]
@@ -35,26 +40,66 @@ def scan_views(
     network: ContextNetwork,
     pyramid: Pyramid,
     batch: Sequence[PreparedImage],
-    pixels: float = math.inf,
     known: Mapping[View, DenseMaps] | None = None,
-) -> Iterator[Scan]:
-    """Every view of a batch and every second look, in parts of about `pixels`."""
-    for part in batches(numbered_views(batch), _pixels, pixels):
-        maps = dict(known or {})
-        maps |= _dense_maps(network, [view for _, view in part if view not in maps])
-        main = {view: maps[view] for _, view in part if is_main(view)}
-        closer = _second_looks(pyramid, batch, part, main)
-        members = []
-        for index, view in part:
-            finer = closer.get(view, [])
-            own = replace(view, closer=(*view.closer, *(other.window for other in finer)))
-            maps[own] = maps.pop(view)
-            members += [(index, each) for each in (own, *finer)]
-        for group in batches(members, _pixels, pixels):
-            maps |= _dense_maps(network, [view for _, view in group if view not in maps])
-            views = Views.join(group, network.device)
-            joined = ViewMaps.of([maps.pop(view) for _, view in group], views.pictures.sizes)
-            yield Scan(views, joined, list(main.values()))
+) -> Scan:
+    """Every view of a batch and every second look, at once."""
+    views, maps, closer = _first_looks(network, pyramid, batch, numbered_views(batch), known or {})
+    return _scan(network, sorted(views + closer, key=itemgetter(0)), maps)
+
+
+def scan_in_parts[Found](
+    network: ContextNetwork,
+    pyramid: Pyramid,
+    batch: Sequence[PreparedImage],
+    search: Callable[[Scan], Found],
+) -> list[Found]:
+    """What `search` finds in each part of the same views. No part's maps stay, so any image fits."""
+    device = network.device
+    most = _PART_PIXELS.get(device.type, 16e6)
+
+    def in_parts[Result](
+        work: Callable[[list[_NumberedView]], Result], views: Sequence[_NumberedView]
+    ) -> list[Result]:
+        parts = parts_for_lanes(views, _pixels, _LEAST_PIXELS, most, free_lanes(device))
+        return side_by_side(work, parts, device)
+
+    def first(part: Sequence[_NumberedView]) -> tuple[Found, list[_NumberedView]]:
+        views, maps, closer = _first_looks(network, pyramid, batch, part, {})
+        return search(_scan(network, views, maps)), closer
+
+    found, closer = zip(*in_parts(first, numbered_views(batch)), strict=True)
+    return [*found, *in_parts(lambda part: search(_scan(network, part, {})), [*chain(*closer)])]
+
+
+def _first_looks(
+    network: ContextNetwork,
+    pyramid: Pyramid,
+    batch: Sequence[PreparedImage],
+    views: Sequence[_NumberedView],
+    known: Mapping[View, DenseMaps],
+) -> tuple[list[_NumberedView], dict[View, DenseMaps], list[_NumberedView]]:
+    """The views, which now know where finer ones look; their maps; and the finer ones."""
+    maps = {**known, **_dense_maps(network, [view for _, view in views if view not in known])}
+    main = {view: maps[view] for _, view in views if is_main(view)}
+    looks = _second_looks(pyramid, batch, views, main)
+    told, closer = [], []
+    for index, view in views:
+        finer = looks.get(view, [])
+        own = replace(view, closer=(*view.closer, *(other.window for other in finer)))
+        maps[own] = maps.pop(view)
+        told.append((index, own))
+        closer += [(index, other) for other in finer]
+    return told, maps, closer
+
+
+def _scan(
+    network: ContextNetwork, members: Sequence[_NumberedView], maps: dict[View, DenseMaps]
+) -> Scan:
+    maps |= _dense_maps(network, [view for _, view in members if view not in maps])
+    main = [maps[view] for _, view in members if is_main(view)]
+    views = Views.join(members, network.device)
+    joined = ViewMaps.of([maps.pop(view) for _, view in members], views.pictures.sizes)
+    return Scan(views, joined, main)
 
 
 def _dense_maps(network: ContextNetwork, views: Sequence[View]) -> dict[View, DenseMaps]:

@@ -73,7 +73,7 @@ class Model(nn.Module):
         """No gradients, and the model's own precision even inside a caller's autocast."""
         with (
             device_turn(self.device),
-            fixed_weights(self, self.reduced_layers()),
+            fixed_weights(self.reduced_layers()),
             self.full_precision(),
         ):
             yield

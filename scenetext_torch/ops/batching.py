@@ -1,7 +1,7 @@
 """Batches that are bounded by the size of their work."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 
 def batches[Item](
@@ -24,6 +24,16 @@ def batches[Item](
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def parts_for_lanes[Item](
+    items: Sequence[Item], size: Callable[[Item], float], least: float, most: float, lanes: int
+) -> list[list[Item]]:
+    """`batches` of about one size between `least` and `most`, as many for each lane."""
+    sizes = [*map(size, items)]
+    share = sum(sizes) / lanes
+    limit = most if share < least else min(most, 1.2 * share)
+    return [[items[k] for k in part] for part in batches(range(len(items)), sizes.__getitem__, limit)]
 
 
 def padded_size(size: int, least: int, steps: int = 2) -> int:

@@ -1,9 +1,10 @@
 """The layers that all the networks are made of."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _Pair = int | tuple[int, int]
-_folded: ContextVar[Mapping[nn.Module, tuple[Tensor, Tensor]]] = ContextVar("folded")
+_folded: ContextVar[Callable[["ConvBnRelu"], tuple[Tensor, Tensor]]] = ContextVar("folded")
 
 
 def native_bfloat16(device: torch.device) -> bool:
@@ -25,21 +26,18 @@ def native_bfloat16(device: torch.device) -> bool:
 
 
 @contextmanager
-def fixed_weights(model: nn.Module, reduced: Iterable[nn.Module] = ()) -> Iterator[None]:
-    """No gradients. Inside, this thread uses the model's batch norms folded once and for all.
+def fixed_weights(reduced: Iterable[nn.Module] = ()) -> Iterator[None]:
+    """No gradients. Inside, each layer that this thread uses folds its batch norm only once.
 
     The convolutions among `reduced` work in bfloat16, and give it out.
     """
-    with torch.inference_mode():
-        folded = _fold([m for m in model.modules() if isinstance(m, ConvBnRelu)])
-        for layer in folded.keys() & reduced:
-            weight, bias = folded[layer]
-            folded[layer] = weight.bfloat16(), bias.bfloat16()
-        token = _folded.set(folded)
-        try:
+    low = set(reduced)
+    token = _folded.set(cache(lambda layer: layer.folded(reduced=layer in low)))
+    try:
+        with torch.inference_mode():
             yield
-        finally:
-            _folded.reset(token)
+    finally:
+        _folded.reset(token)
 
 
 class ConvBnRelu(nn.Sequential):
@@ -62,8 +60,8 @@ class ConvBnRelu(nn.Sequential):
         convolution, norm = layers
         if norm.training and input[:, 0].numel() > 1:
             return norm(convolution(input)).relu_()
-        kept = None if torch.compiler.is_compiling() else _folded.get({}).get(self)
-        weight, bias = kept or _fold([self])[self]
+        kept = None if torch.compiler.is_compiling() else _folded.get(None)
+        weight, bias = kept(self) if kept else self.folded()
         input = input.to(weight.dtype)
         stride, padding, dilation = convolution.stride, convolution.padding, convolution.dilation
         if not any(padding) and input.shape[2:] == weight.shape[2:]:
@@ -71,6 +69,15 @@ class ConvBnRelu(nn.Sequential):
             rows = (maps.permute(0, 2, 3, 1).flatten(1) for maps in (input, weight))
             return functional.linear(next(rows), next(rows), bias).relu_()[..., None, None]
         return functional.conv2d(input, weight, bias, stride, padding, dilation).relu_()
+
+    def folded(self, *, reduced: bool = False) -> tuple[Tensor, Tensor]:
+        """With fixed statistics the norm folds into the weights and a bias, which saves a pass."""
+        layers: Any = self
+        convolution, norm = layers
+        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight = convolution.weight * gain.view(-1, 1, 1, 1)
+        bias = torch.addcmul(norm.bias, norm.running_mean, gain, value=-1)
+        return (weight.bfloat16(), bias.bfloat16()) if reduced else (weight, bias)
 
 
 class PointwiseConv(nn.Conv2d):
@@ -89,19 +96,6 @@ class PointwiseConv(nn.Conv2d):
         cells = input.permute(0, 2, 3, 1).flatten(1, 2).float().mT
         weights = self.weight.flatten(1).expand(cells.shape[0], -1, -1)
         return torch.baddbmm(self.bias[:, None], weights, cells).unflatten(2, input.shape[2:])
-
-
-def _fold(layers: Sequence[Any]) -> dict[nn.Module, tuple[Tensor, Tensor]]:
-    """With fixed statistics a norm folds into the weights and a bias, which saves a pass."""
-    if not layers:
-        return {}
-    rows = ((c.weight, n.weight, n.bias, n.running_mean, n.running_var) for c, n in layers)
-    weights, *columns = zip(*rows, strict=True)
-    scale, shift, mean, variance = map(torch.cat, columns)
-    gain, widths = scale * (variance + layers[0][1].eps).rsqrt(), [len(w) for w in weights]
-    products = map(torch.mul, weights, gain.view(-1, 1, 1, 1).split(widths))
-    biases = torch.addcmul(shift, mean, gain, value=-1).split(widths)
-    return dict(zip(layers, zip(products, biases, strict=True), strict=True))
 
 
 def perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:

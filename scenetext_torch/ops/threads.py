@@ -1,10 +1,13 @@
 """What torch's threads need of a library that shares its process with another program."""
 
 import os
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from contextvars import copy_context
 from functools import cache, partial
-from threading import RLock
+from threading import RLock, local
 from typing import Any
 
 import torch
@@ -13,13 +16,57 @@ from threadpoolctl import ThreadpoolController
 LANES = 2
 """While one lane is in Python, the other has the processor. More would wait for the GIL."""
 _MPS = RLock()
+_own = local()
 
 
 def lanes() -> ThreadPoolExecutor:
     """Workers that share this thread's number of torch's threads among them."""
     threads = torch.get_num_threads()
     count = min(LANES, threads)
-    return ThreadPoolExecutor(count, initializer=limit_threads, initargs=(threads // count,))
+    return ThreadPoolExecutor(count, initializer=_enter_lane, initargs=(threads // count,))
+
+
+def free_lanes(device: torch.device) -> int:
+    """How many `side_by_side` would use: one, unless this thread predicts on several cores."""
+    free = device.type == "cpu" and torch.is_inference_mode_enabled() and not hasattr(_own, "lane")
+    return min(LANES, torch.get_num_threads()) if free else 1
+
+
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], device: torch.device
+) -> list[Result]:
+    """`map`, with a helper thread as the second lane. Each takes the next item when it is free."""
+    if min(len(items), free_lanes(device)) < 2:
+        return [*map(work, items)]
+    threads, waiting, results = torch.get_num_threads(), deque(enumerate(items)), {}
+
+    def lane() -> None:
+        _enter_lane(threads // LANES)
+        try:
+            with torch.inference_mode():
+                while waiting:
+                    with suppress(IndexError):
+                        index, item = waiting.popleft()
+                        results[index] = work(item)
+        finally:
+            waiting.clear()
+            del _own.lane
+            limit_threads(threads)
+
+    if not hasattr(_own, "helper"):
+        _own.helper = ThreadPoolExecutor(1)
+    helping = _own.helper.submit(copy_context().run, lane)
+    try:
+        lane()
+    finally:
+        if not helping.cancel():
+            helping.result()
+    return [results[index] for index in range(len(items))]
+
+
+def _enter_lane(threads: int) -> None:
+    _own.lane = True
+    limit_threads(threads)
 
 
 def limit_threads(count: int) -> None:

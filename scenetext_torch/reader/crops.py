@@ -31,11 +31,15 @@ def inner_quad(width: int) -> np.ndarray:
     return quads_of([_BESIDE, _ABOVE, width - _BESIDE, HEIGHT - _ABOVE])
 
 
-def crop_transform(quad: np.ndarray, widening: float) -> tuple[np.ndarray, int]:
-    """The homography from an image to the crop of a quadrilateral, and that crop's width."""
+def crop_width(quad: np.ndarray, widening: float) -> int:
     length, height = sides(quad)
     width = min(widening * length / height * (HEIGHT - 2 * _ABOVE) + 2 * _BESIDE, _WIDEST)
-    width = COLUMN * max(3, round(width / COLUMN))
+    return COLUMN * max(3, round(width / COLUMN))
+
+
+def crop_transform(quad: np.ndarray, widening: float) -> tuple[np.ndarray, int]:
+    """The homography from an image to the crop of a quadrilateral, and that crop's width."""
+    width = crop_width(quad, widening)
     # Small numbers keep their digits in the single precision that OpenCV asks for.
     origin = quad.min(0)
     matrix = cv2.getPerspectiveTransform(

@@ -1,6 +1,6 @@
 """Reads quadrilaterals of images, each the way round that reads best."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
@@ -10,16 +10,18 @@ import cv2
 import numpy as np
 import torch
 
-from scenetext_torch.ops.batching import batches
+from scenetext_torch.ops.batching import parts_for_lanes
 from scenetext_torch.ops.geometry import quads_of, sides, warp
+from scenetext_torch.ops.threads import free_lanes, side_by_side
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.reader.alphabet import BLANK, FOREIGN
-from scenetext_torch.reader.crops import HEIGHT, CropBatch, RectifiedCrop
+from scenetext_torch.reader.crops import COLUMN, HEIGHT, CropBatch, RectifiedCrop, crop_width
 from scenetext_torch.reader.decoding import Spelling, frame_middles
 from scenetext_torch.reader.network import BOX_UNIT, CLUTTER, FRAME, TURNED, UPRIGHT, Reader
 
 _STRIP_COLUMNS = {"cpu": 1000}
 """Of one pass: about what stays in a processor's cache. Other devices take more."""
+_LEAST_COLUMNS = 50
 _SURE_TEXT = 0.8
 
 
@@ -32,9 +34,8 @@ class Framing:
     padding: float = 0.0
     """The share of the word's height that is added above and below it."""
 
-    def cut(self, image: np.ndarray, quad: np.ndarray, stretch: float) -> RectifiedCrop:
-        padded = quad + self.padding * (quad - quad[::-1])
-        return RectifiedCrop.cut(image, padded, stretch * self.widening)
+    def padded(self, quad: np.ndarray) -> np.ndarray:
+        return quad + self.padding * (quad - quad[::-1])
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,18 @@ class _Attempt(NamedTuple):
     line: Sequence[TextRegion]
     framing: Framing
     quarters: int = 0
+
+
+class _Cut(NamedTuple):
+    """One crop of an attempt, before it is cut."""
+
+    image: np.ndarray
+    quad: np.ndarray
+    widening: float
+    quarters: int
+
+    def columns(self) -> int:
+        return crop_width(self.quad, self.widening) // COLUMN
 
 
 @dataclass(frozen=True)
@@ -182,42 +195,34 @@ def _merit(line: Sequence[TextRegion], level_prior: float, readings: Sequence[Re
 
 
 def _read(reader: Reader, jobs: Sequence[_Attempt], spell: Spell) -> list[list[Reading]]:
-    turns = [quarters for line, _, quarters in jobs for _ in line]
-    crops = (
-        framing.cut(place.image, place.turned(quarters), reader.settings.stretch)
-        for line, framing, quarters in jobs
+    device, stretch = reader.letters.weight.device, reader.settings.stretch
+    cuts = [
+        _Cut(place.image, framing.padded(place.turned(turn)), stretch * framing.widening, turn)
+        for line, framing, turn in jobs
         for place in line
-    )
-    limit = _STRIP_COLUMNS.get(reader.letters.weight.device.type, 30_000)
-    readings: list[Reading] = []
-    for batch in batches(crops, lambda crop: crop.columns, limit):
-        readings += _readings(reader, batch, turns[len(readings) :][: len(batch)], spell)
-    remaining = iter(readings)
+    ]
+    limit = _STRIP_COLUMNS.get(device.type, 30_000)
+    strips = parts_for_lanes(cuts, _Cut.columns, _LEAST_COLUMNS, limit, free_lanes(device))
+    remaining = chain(*side_by_side(partial(_readings, reader, spell), strips, device))
     return [[next(remaining) for _ in line] for line, *_ in jobs]
 
 
-def _readings(
-    reader: Reader, crops: Sequence[RectifiedCrop], turns: Sequence[int], spell: Spell
-) -> Iterator[Reading]:
+def _readings(reader: Reader, spell: Spell, cuts: Sequence[_Cut]) -> list[Reading]:
+    crops = [RectifiedCrop.cut(cut.image, cut.quad, cut.widening) for cut in cuts]
     found = reader.read_strip(CropBatch.of(crops))
     frames = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
     table, kinds = (part.numpy() for part in to_device((frames, found.kinds.log_softmax(1)), HOST))
     widths = [crop.pixels.shape[1] for crop in crops]
     parts = np.split(table, np.cumsum(widths[:-1], dtype=int) // FRAME)
     middles = frame_middles(max(widths) // FRAME)
-    for crop, width, part, kind, quarters in zip(crops, widths, parts, kinds, turns, strict=True):
+    readings = []
+    for crop, width, part, kind, cut in zip(crops, widths, parts, kinds, cuts, strict=True):
         boxes = (part[:, :4] + middles[: len(part)]).clip(0, (width, HEIGHT) * 2)
         chances, written = part[:, 4:], 1 - part[:, 4 + BLANK]
         spelling = spell(chances, boxes)
         quads = warp(quads_of(spelling.boxes), cv2.invert(crop.matrix)[1])
         sure = np.where(chances[:, FOREIGN] > 0.2, written, chances[:, BLANK + 1 :].max(1))
         legibility = float(sure @ written / (0.1 + written.sum()))
-        yield Reading(
-            spelling.text,
-            spelling.confidence,
-            spelling.posterior,
-            quads,
-            quarters,
-            kind,
-            legibility,
-        )
+        text = spelling.text, spelling.confidence, spelling.posterior
+        readings.append(Reading(*text, quads, cut.quarters, kind, legibility))
+    return readings

@@ -192,7 +192,7 @@ class ContextTask(Task):
         model, config = self.model, self.config
         torch.manual_seed(step.seed)
         passes = passes_of(step.images)
-        (scan,) = scan_views(model.network, model.settings.scales, passes)
+        scan = scan_views(model.network, model.settings.scales, passes)
         found = (
             model.propose(scan, config.turned_share).after_nms(model.settings.nms_iou).candidates
         )

@@ -55,7 +55,7 @@ def test_tiles_neither_lose_nor_repeat_words(model, sign, monkeypatch):
     image, true, _ = sign([("DAKAR", *place) for place in places], size=(1280, 800), font=26)
     whole = model.predict(image)[0]
     monkeypatch.setattr("scenetext_torch.context.pyramid._MOST_PIXELS", 100_000)
-    monkeypatch.setattr("scenetext_torch.context.model._PART_PIXELS", {"cpu": 300_000})
+    monkeypatch.setattr("scenetext_torch.context.scan._PART_PIXELS", {"cpu": 300_000})
     assert len(model.prepare(read_image(image)).views) > 6
     assert found(model, image, true) == (1, 66) and model.predict(image)[0].text == whole.text
 

@@ -83,7 +83,7 @@ def test_the_networks_validation_is_a_weighted_f_of_the_masks_that_have_labels(c
 def test_the_gradient_of_the_crf_reaches_the_poses(sign):
     model = load()
     image = model.prepare(read_image(sign()[0]), tiled=False)
-    (scan,) = scan_views(model.network, model.settings.scales, [image])
+    scan = scan_views(model.network, model.settings.scales, [image])
     crf = model.infer(model.propose(scan).candidates, TextKernels.of(scan.views, scan.maps), 1)
     (gradient,) = torch.autograd.grad(crf.log_odds.sum(), scan.maps.pose.pixels)
     assert gradient.isfinite().all()

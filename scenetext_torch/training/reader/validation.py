@@ -39,7 +39,7 @@ def word_accuracies(sets: Mapping[str, Sequence[WordPatch]], reader: Reader) -> 
     vocabulary, once, accuracies = Vocabulary(reader.alphabet), Rereading(turn_doubt=math.inf), {}
     for name, patches in sets.items():
         if patches:
-            with fixed_weights(reader):
+            with fixed_weights():
                 readings = read_lines(
                     reader,
                     [[TextRegion(p.image, p.word.quad)] for p in patches],
