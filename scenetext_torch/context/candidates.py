@@ -17,7 +17,7 @@ from scenetext_torch.context.proposals import (
     propose_characters,
     with_faint,
 )
-from scenetext_torch.context.recogniser import PatchRecogniser, candidate_patches
+from scenetext_torch.context.recogniser import PatchRecogniser
 from scenetext_torch.detection.candidates import perpendicular
 from scenetext_torch.ops.containers import TensorTable
 from scenetext_torch.ops.image_batch import ImageBatch
@@ -147,7 +147,7 @@ def recognise(
     # The word's height keeps a small o smaller than a capital, and a full stop a dot.
     half = 0.62 * width.maximum(height).maximum(0.9 * poses.word_height)
     frames = PatchFrames(poses.centre, poses.direction * half[:, None])
-    reading = recogniser(candidate_patches(views.grey, maps.stroke_mask, regions, frames))
+    reading = recogniser(views.grey, maps.stroke_mask, regions, frames)
 
     def around(pictures: ImageBatch, stride: int, reach: float) -> Tensor:
         near = PatchFrames(frames.centre / stride, frames.axis * (reach / stride))

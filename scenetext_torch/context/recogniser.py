@@ -12,9 +12,11 @@ from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.layers import ConvBnRelu
 from scenetext_torch.ops.patches import PatchFrames, mask_patches, sample_patches
 from scenetext_torch.ops.regions import Regions
+from scenetext_torch.ops.threads import side_by_side
 
 _CACHED_PATCHES, _MOST_PATCHES = 64, 8192
 """In one pass: about what stays in a processor's cache, and what bounds the memory elsewhere."""
+_SAMPLED_PATCHES = 4 * _CACHED_PATCHES
 PATCH_SIZE = 32
 GLYPHS = string.digits + string.ascii_letters + ".,:!?-/&'()£$€%@"
 """Naming these teaches the recogniser what characters look like. The reader does the spelling."""
@@ -29,14 +31,12 @@ class Recognition(NamedTuple):
     clutter: Tensor
 
 
-def candidate_patches(
-    grey: ImageBatch, stroke_mask: ImageBatch, regions: Regions, frames: PatchFrames
+def _patches(
+    grey: ImageBatch, stroke_mask: ImageBatch, picture: Tensor, frames: PatchFrames, masks: Tensor
 ) -> Tensor:
     """N×3×32×32: a candidate's own strokes, all strokes, and brightness with its own positive."""
-    shade, strokes = (
-        sample_patches(p, regions.picture, frames, PATCH_SIZE) for p in (grey, stroke_mask)
-    )
-    own = strokes * mask_patches(stroke_mask, regions, frames, PATCH_SIZE)[:, None]
+    shade, strokes = (sample_patches(p, picture, frames, PATCH_SIZE) for p in (grey, stroke_mask))
+    own = strokes * masks[:, None]
     shade = shade - shade.mean((2, 3), keepdim=True)
     spread = (shade.square().mean((2, 3), keepdim=True) + 1e-4).sqrt()
     polarity = torch.where((shade * own).sum((2, 3), keepdim=True) < 0, -0.5, 0.5).to(shade)
@@ -56,10 +56,23 @@ class PatchRecogniser(nn.Module):
         self.summary = ConvBnRelu(96, 128, stride=4, kernel=4, padding=0)
         self.head = nn.Linear(128, 2 * len(GLYPHS) + 2)
 
-    def forward(self, patches: Tensor) -> Recognition:
-        cached = patches.is_cpu and not self.training
-        parts = patches.split(_CACHED_PATCHES if cached else _MOST_PATCHES)
-        logits = self.head(torch.cat([self._features(part) for part in parts]))
+    def forward(
+        self, grey: ImageBatch, stroke_mask: ImageBatch, regions: Regions, frames: PatchFrames
+    ) -> Recognition:
+        masks = mask_patches(stroke_mask, regions, frames, PATCH_SIZE)
+        cached = masks.is_cpu and not self.training
+
+        def features(rows: slice) -> Tensor:
+            own = PatchFrames(frames.centre[rows], frames.axis[rows])
+            patches = _patches(grey, stroke_mask, regions.picture[rows], own, masks[rows])
+            parts = patches.split(_CACHED_PATCHES if cached else _MOST_PATCHES)
+            return torch.cat([self._features(part) for part in parts])
+
+        # The gradient of each sampling fills whole pictures, so with one there is a single part.
+        count = max(1, len(regions))
+        step = _SAMPLED_PATCHES if cached and not torch.is_grad_enabled() else count
+        parts = [slice(start, start + step) for start in range(0, count, step)]
+        logits = self.head(torch.cat(side_by_side(features, parts, masks.device)))
         return Recognition(logits[:, 2:].unflatten(1, (2, -1)), logits[:, 0], logits[:, 1])
 
     def _features(self, patches: Tensor) -> Tensor:

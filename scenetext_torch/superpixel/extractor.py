@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -10,9 +11,10 @@ from torch import Tensor
 from scenetext_torch.crf import Schedule
 from scenetext_torch.images import ImageLike, read_image
 from scenetext_torch.inference.model import Model, as_images
-from scenetext_torch.ops.batching import batches
+from scenetext_torch.ops.batching import batches, parts_for_lanes
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.resampling import resize, to_unit
+from scenetext_torch.ops.threads import free_lanes, side_by_side
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.superpixel.choice import HypothesisChoice
 from scenetext_torch.superpixel.colours import HYPOTHESES
@@ -30,6 +32,8 @@ from scenetext_torch.superpixel.watershed import Superpixels
 
 _BATCH_PIXELS = {"cpu": 150_000}
 """Of crops in one pass: about what stays in a processor's cache. Other devices take more."""
+_LEAST_PIXELS = 20_000
+_HELD_BYTES = 20e6
 
 
 @dataclass(frozen=True)
@@ -87,11 +91,17 @@ class Extractor(Model):
 
     def extract(self, crops: ImageLike | Iterable[ImageLike]) -> list[np.ndarray]:
         """For each crop of a word, H×W booleans that are true on its strokes."""
-        masks = []
-        images, limit = map(read_image, as_images(crops)), _BATCH_PIXELS.get(self.device.type, 2e6)
-        for batch in batches(images, self._working_pixels, limit):
+
+        def masks_of(batch: Sequence[Tensor]) -> list[np.ndarray]:
+            return self.masks(self.segment(batch), [crop.shape[1:] for crop in batch])
+
+        masks: list[np.ndarray] = []
+        device, size = self.device, self._working_pixels
+        limit = _BATCH_PIXELS.get(device.type, 2e6)
+        for held in batches(map(read_image, as_images(crops)), Tensor.numel, _HELD_BYTES):
             with self.predicting():
-                masks += self.masks(self.segment(batch), [crop.shape[1:] for crop in batch])
+                parts = parts_for_lanes(held, size, _LEAST_PIXELS, limit, free_lanes(device))
+                masks += chain(*side_by_side(masks_of, parts, device))
         return masks
 
     def masks(self, segmentation: Segmentation, sizes: Sequence[Sequence[int]]) -> list[np.ndarray]:
@@ -139,7 +149,8 @@ class Extractor(Model):
     def _working_pixels(self, crop: Tensor) -> float:
         """About what a crop fills in a pass. A low one is enlarged, and each has a margin."""
         height = self.extraction.strip_height
-        return crop[0].numel() * np.clip(height / crop.shape[1], 1, MOST_STRETCH) ** 2 + height**2
+        pixels = min(crop[0].numel(), self.extraction.most_pixels)
+        return pixels * np.clip(height / crop.shape[1], 1, MOST_STRETCH) ** 2 + height**2
 
     def working_pictures(self, crops: Sequence[Tensor]) -> ImageBatch:
         settings, scaled = self.extraction, []
