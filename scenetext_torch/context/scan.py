@@ -1,5 +1,6 @@
 """Runs the backbone over a batch's views, and takes a second look at small text."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -53,7 +54,7 @@ def scan_in_parts[Found](
     batch: Sequence[PreparedImage],
     search: Callable[[Scan], Found],
 ) -> list[Found]:
-    """What `search` finds in each part of the same views. No part's maps stay, so any image fits."""
+    """What `search` finds in each part of those views. No part's maps stay, so any image fits."""
     device = network.device
     most = _PART_PIXELS.get(device.type, 16e6)
 
@@ -65,9 +66,15 @@ def scan_in_parts[Found](
 
     def first(part: Sequence[_NumberedView]) -> tuple[Found, list[_NumberedView]]:
         views, maps, closer = _first_looks(network, pyramid, batch, part, {})
+        # On a processor second looks are shared out anew. Elsewhere a part costs transfers.
+        if device.type != "cpu" and sum(map(_pixels, views + closer)) <= most:
+            views, closer = views + closer, []
         return search(_scan(network, views, maps)), closer
 
-    found, closer = zip(*in_parts(first, numbered_views(batch)), strict=True)
+    sharing = defaultdict(list)
+    for member in numbered_views(batch):
+        sharing[id(member[1].picture)].append(member)
+    found, closer = zip(*in_parts(first, [*chain(*sharing.values())]), strict=True)
     return [*found, *in_parts(lambda part: search(_scan(network, part, {})), [*chain(*closer)])]
 
 
@@ -103,7 +110,11 @@ def _scan(
 
 
 def _dense_maps(network: ContextNetwork, views: Sequence[View]) -> dict[View, DenseMaps]:
-    return dict(zip(views, network.each(network_inputs(network, views)), strict=True))
+    """Views that share a picture share its maps."""
+    distinct = {id(view.picture): view for view in views}
+    seen = network.each(network_inputs(network, [*distinct.values()]))
+    maps = dict(zip(distinct, seen, strict=True))
+    return {view: maps[id(view.picture)] for view in views}
 
 
 def network_inputs(network: ContextNetwork, views: Sequence[View]) -> list[Tensor]:

@@ -7,7 +7,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from torch import Tensor
 from scenetext_torch.errors import InputError
 from scenetext_torch.images import ImageLike, image_size, read_image
 from scenetext_torch.ops.batching import batches
-from scenetext_torch.ops.threads import LANES, lanes, limit_threads
+from scenetext_torch.ops.threads import LANES, Workers, lanes, limit_threads
 
 _HELD_PIXELS = 60e6
 """Of all images that are decoded at one time, unless a single one has more."""
@@ -76,7 +76,7 @@ def _in_lanes[Ready, Done](
         first = [first[0][: len(first[0]) // 2], first[0][len(first[0]) // 2 :]]
 
     # On a GPU the host's threads are all for decoding. On a processor the lanes have them.
-    decoders = ThreadPoolExecutor(threads, initializer=limit_threads, initargs=(1,))
+    decoders = Workers(threads, initializer=limit_threads, initargs=(1,))
     spread = map if device.type == "cpu" else decoders.map
 
     def lane(group: list[ImageJob[Ready]]) -> list[Done]:

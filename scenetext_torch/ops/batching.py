@@ -3,6 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+_UNEVEN = 1.4
+_SLACK = 1.2
+"""Over an even share, so that the last few items seldom make a part of their own."""
+
 
 def batches[Item](
     items: Iterable[Item], size: Callable[[Item], float], limit: float, most: float = math.inf
@@ -29,11 +33,13 @@ def batches[Item](
 def parts_for_lanes[Item](
     items: Sequence[Item], size: Callable[[Item], float], least: float, most: float, lanes: int
 ) -> list[list[Item]]:
-    """`batches` of about one size between `least` and `most`, as many for each lane."""
+    """`batches` of up to `most`, or smaller ones where each lane then gets at least `least`."""
     sizes = [*map(size, items)]
     share = sum(sizes) / lanes
-    limit = most if share < least else min(most, 1.2 * share)
-    return [[items[k] for k in part] for part in batches(range(len(items)), sizes.__getitem__, limit)]
+    even = share >= least and max(sizes) <= _UNEVEN * share
+    limit = min(most, _SLACK * share) if even else most
+    runs = batches(range(len(items)), sizes.__getitem__, limit)
+    return [[items[index] for index in run] for run in runs]
 
 
 def padded_size(size: int, least: int, steps: int = 2) -> int:

@@ -1,13 +1,13 @@
-"""What torch's threads need of a library that shares its process with another program."""
+"""Lanes of work that share torch's threads, in a process that belongs to another program."""
 
+import itertools
 import os
-from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import cache, partial
-from threading import RLock, local
+from threading import Event, RLock, local
 from typing import Any
 
 import torch
@@ -19,11 +19,25 @@ _MPS = RLock()
 _own = local()
 
 
-def lanes() -> ThreadPoolExecutor:
+class Workers(ThreadPoolExecutor):
+    """Once the main thread has ended, Python's pools refuse work. The caller then does it."""
+
+    def submit[**Arguments, Result](
+        self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Result]:
+        try:
+            return super().submit(fn, *args, **kwargs)
+        except RuntimeError:
+            done: Future[Result] = Future()
+            done.set_result(fn(*args, **kwargs))
+            return done
+
+
+def lanes() -> Workers:
     """Workers that share this thread's number of torch's threads among them."""
     threads = torch.get_num_threads()
     count = min(LANES, threads)
-    return ThreadPoolExecutor(count, initializer=_enter_lane, initargs=(threads // count,))
+    return Workers(count, initializer=_enter_lane, initargs=(threads // count,))
 
 
 def free_lanes(device: torch.device) -> int:
@@ -38,23 +52,22 @@ def side_by_side[Item, Result](
     """`map`, with a helper thread as the second lane. Each takes the next item when it is free."""
     if min(len(items), free_lanes(device)) < 2:
         return [*map(work, items)]
-    threads, waiting, results = torch.get_num_threads(), deque(enumerate(items)), {}
+    threads, turns, stopped = torch.get_num_threads(), itertools.count(), Event()
+    results: dict[int, Result] = {}
 
     def lane() -> None:
         _enter_lane(threads // LANES)
         try:
             with torch.inference_mode():
-                while waiting:
-                    with suppress(IndexError):
-                        index, item = waiting.popleft()
-                        results[index] = work(item)
+                while not stopped.is_set() and (index := next(turns)) < len(items):
+                    results[index] = work(items[index])
         finally:
-            waiting.clear()
+            stopped.set()
             del _own.lane
             limit_threads(threads)
 
     if not hasattr(_own, "helper"):
-        _own.helper = ThreadPoolExecutor(1)
+        _own.helper = Workers(1)
     helping = _own.helper.submit(copy_context().run, lane)
     try:
         lane()
@@ -77,9 +90,10 @@ def limit_threads(count: int) -> None:
 
 @cache
 def keep_forks_working() -> None:
-    """OpenMP's threads do not survive a fork, and a child that waits for them hangs."""
+    """No thread survives a fork, and a child that waits for OpenMP's hangs."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=partial(torch.set_num_threads, 1))
+        os.register_at_fork(after_in_child=lambda: vars(_own).clear())
 
 
 def device_turn(device: torch.device) -> AbstractContextManager[Any]:
