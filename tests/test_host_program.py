@@ -50,6 +50,21 @@ print(changed, Image.MAX_IMAGE_PIXELS, torch.get_num_threads())
     assert python("-c", program, tmp_path / "a.png") == "3 3\n3 3\nset() 1000000 2\n"
 
 
+def test_a_thread_can_predict_after_the_main_one_has_ended(sign, tmp_path):
+    sign()[0].save(tmp_path / "a.png")
+    program = """
+import sys, threading, scenetext_torch
+model = scenetext_torch.load()
+def count(copies):
+    return [len(scene.words) for scene in model.predict(sys.argv[1:] * copies, masks=True)]
+def late():
+    threading.main_thread().join()
+    print(count(1), count(2))
+threading.Thread(target=late).start()
+"""
+    assert python("-c", program, tmp_path / "a.png", OMP_NUM_THREADS="2") == "[3] [3, 3]\n"
+
+
 @pytest.mark.parametrize("name", ["context_crf", "swt_crf"])
 def test_a_default_type_of_float64_changes_nothing(name, sign):
     image = sign()[0]

@@ -21,7 +21,8 @@ from scenetext_torch.ops.views import View, Views
 
 _PART_PIXELS = {"cpu": 2e6}
 """Of the views that are searched at one time. Other devices take about 35 photographs' worth."""
-_LEAST_PIXELS = 20_000
+_LEAST_PIXELS = 100_000
+"""For each lane."""
 _SMALL_VIEW = 150_000
 """Views with fewer pixels come in all shapes, so they are padded to a few."""
 _NumberedView = tuple[int, View]

@@ -21,7 +21,8 @@ from scenetext_torch.reader.network import BOX_UNIT, CLUTTER, FRAME, TURNED, UPR
 
 _STRIP_COLUMNS = {"cpu": 1000}
 """Of one pass: about what stays in a processor's cache. Other devices take more."""
-_LEAST_COLUMNS = 50
+_LEAST_COLUMNS = 200
+"""For each lane. A shorter strip is no slower on all threads."""
 _SURE_TEXT = 0.8
 
 

@@ -33,7 +33,9 @@ from scenetext_torch.superpixel.watershed import Superpixels
 _BATCH_PIXELS = {"cpu": 150_000}
 """Of crops in one pass: about what stays in a processor's cache. Other devices take more."""
 _LEAST_PIXELS = 20_000
+"""For each lane."""
 _HELD_BYTES = 20e6
+"""Of the crops that are decoded at one time."""
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ import torch
 from PIL import Image
 
 import scenetext_torch
+from scenetext_torch.context.pyramid import Pyramid
 from scenetext_torch.images import read_image
 from scenetext_torch.ops.boxes import box_iou
 from scenetext_torch.ops.geometry import quads_of, shift, turn, warp
 from scenetext_torch.ops.layers import native_bfloat16
+from scenetext_torch.ops.views import View
 from scenetext_torch.results.drawing import lettering
 
 
@@ -58,6 +60,24 @@ def test_tiles_neither_lose_nor_repeat_words(model, sign, monkeypatch):
     monkeypatch.setattr("scenetext_torch.context.scan._PART_PIXELS", {"cpu": 300_000})
     assert len(model.prepare(read_image(image)).views) > 6
     assert found(model, image, true) == (1, 66) and model.predict(image)[0].text == whole.text
+
+
+@pytest.mark.parametrize(
+    ("side", "height", "zoom"), [(200, 12, 2.5), (800, 10, 1.6), (800, 5, 2.5), (800, 30, 1.2)]
+)
+def test_a_large_second_look_comes_only_as_close_as_its_text_needs(side, height, zoom):
+    image, small = torch.zeros(3, side, side, dtype=torch.uint8), np.ones((side // 2,) * 2, bool)
+    heights = np.full((side // 4,) * 2, float(height))
+    views = Pyramid().closer(image, View.of(image, 1), small, small, heights)
+    zooms = [view.picture.shape[2] / (view.window[2] - view.window[0]) for view in views]
+    assert views and zooms == pytest.approx([zoom] * len(views), abs=0.01)
+
+
+def test_the_further_pass_costs_the_network_nothing(model, sign):
+    prepared, passed = model.prepare(read_image(sign(size=(640, 480))[0])), []
+    with model.network.register_forward_pre_hook(lambda _, inputs: passed.append(inputs)):
+        (lines,) = model.detect([prepared])
+    assert lines and prepared.further_passes[0] and len(passed) == len(prepared.views)
 
 
 def test_other_scripts_are_found_with_doubtful_letters(model, sign):
