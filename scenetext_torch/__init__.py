@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from scenetext_torch.inference.checkpoint import load
     from scenetext_torch.results import Character, Line, Scene, Word
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["Character", "InputError", "Line", "Scene", "Word", "load"]
 
 

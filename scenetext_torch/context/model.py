@@ -73,7 +73,7 @@ _GIVEN_REREADING = Rereading(
     framings=(Framing(1.3), Framing(0.75), Framing(1.2, 0.1), Framing(1.0, -0.08))
 )
 _EXTRACTION = ExtractorSettings(
-    most_pixels=30_000, steepest=0.12, size_power=0.75, inference=Schedule(4, 0.3, temperature=0.0)
+    most_pixels=60_000, steepest=0.12, size_power=0.75, inference=Schedule(4, 0.3, temperature=0.0)
 )
 
 
