@@ -207,7 +207,9 @@ class ContextCrf(Detector, Extractor):
         self, image: Tensor, scale: float | None = None, *, tiled: bool = True
     ) -> PreparedImage:
         scales = self.settings.scales
-        views, *further = scales.passes(image, scale or scales.main_scale(image), tiled=tiled)
+        scale, pyramid = scale or scales.main_scale(image), partial(scales.pyramid, tiled=tiled)
+        further = (pyramid(image, scale * own, first=False) for own in scales.further_passes)
+        views = pyramid(image, scale, first=True)
         return PreparedImage(image, views, further_passes=tuple(further))
 
     def propose(self, scan: Scan, turned: float = 0) -> CandidatePool[LearnedCandidates]:

@@ -42,11 +42,8 @@ class Pyramid:
     """Of the second look over the main view, at most."""
     closer_pixels: float = 300_000
     """A larger second look comes only as close as its small text needs."""
-    further_passes: tuple[float, ...] = (_COARSER,)
-    """Each looks at the image again at this share of the scale, for rival words.
-
-    At 0.3 it shares the coarser views of the first pass, and costs the network nothing.
-    """
+    further_passes: tuple[float, ...] = (0.45,)
+    """Each looks at the image again at this share of the scale, for rival words."""
 
     def main_scale(self, image: Tensor) -> float:
         height, width = image.shape[1:]
@@ -56,18 +53,27 @@ class Pyramid:
         least = self.least_flat if flat else self.least
         return max(least, min(2, (self.pixels / (height * width)) ** 0.5))
 
-    def passes(self, image: Tensor, scale: float, *, tiled: bool) -> list[tuple[View, ...]]:
-        """The views of each pass: its finest, then coarser ones for text that is too large.
+    def pyramid(self, image: Tensor, scale: float, *, tiled: bool, first: bool) -> tuple[View, ...]:
+        """The main view, then coarser ones for text that is too large for it.
 
-        Only the first pass takes second looks. The others leave small text to it.
+        Only the `first` pass takes second looks. The others leave small text to it.
         """
-        levels = _levels(image, scale, tiled)
-        passes = [_with_heights(image, levels, _LOWEST_MAIN)]
-        for share in self.further_passes:
-            shared = levels[1:] if share == _COARSER else []
-            own = shared or _levels(image, scale * share, tiled)
-            passes.append(_with_heights(image, own, _LOWEST_FURTHER))
-        return passes
+        whole = 0, 0, image.shape[2], image.shape[1]
+        views: list[View] = []
+        level: list[View] = []
+        while True:
+            if len(level) == 1:
+                level = [level[0].shrunk(_COARSER)]
+            else:
+                level = _tiles(image, scale, whole, whole) if tiled else [View.of(image, scale)]
+            last = min(image.shape[1:]) * scale <= _COARSEST_SIDE
+            lowest = _LOWEST_COARSE if views else _LOWEST_MAIN if first else _LOWEST_FURTHER
+            closer = () if lowest == _LOWEST_MAIN else (whole,)
+            heights = lowest, math.inf if last else _HIGHEST
+            views += [replace(view, heights=heights, closer=closer) for view in level]
+            if last:
+                return tuple(views)
+            scale *= _COARSER
 
     def closer(
         self, image: Tensor, main: View, small: np.ndarray, kernel: np.ndarray, heights: np.ndarray
@@ -106,31 +112,6 @@ class Pyramid:
 
 def is_main(view: View) -> bool:
     return view.heights[0] == _LOWEST_MAIN
-
-
-def _levels(image: Tensor, scale: float, tiled: bool) -> list[list[View]]:
-    """The whole image at this scale, and at each coarser one."""
-    whole = 0, 0, image.shape[2], image.shape[1]
-    levels: list[list[View]] = []
-    while True:
-        if levels and len(levels[-1]) == 1:
-            levels.append([levels[-1][0].shrunk(_COARSER)])
-        else:
-            levels.append(_tiles(image, scale, whole, whole) if tiled else [View.of(image, scale)])
-        if min(image.shape[1:]) * scale <= _COARSEST_SIDE:
-            return levels
-        scale *= _COARSER
-
-
-def _with_heights(image: Tensor, levels: list[list[View]], finest: float) -> tuple[View, ...]:
-    """Each level reports its own range of heights, and the first one's starts at `finest`."""
-    views = []
-    for level in levels:
-        lowest = finest if level is levels[0] else _LOWEST_COARSE
-        closer = () if lowest == _LOWEST_MAIN else ((0, 0, image.shape[2], image.shape[1]),)
-        heights = lowest, math.inf if level is levels[-1] else _HIGHEST
-        views += [replace(view, heights=heights, closer=closer) for view in level]
-    return tuple(views)
 
 
 def _tiles(image: Tensor, scale: float, window: Box, valid_region: Box) -> list[View]:

@@ -1,6 +1,5 @@
 """Runs the backbone over a batch's views, and takes a second look at small text."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -72,10 +71,7 @@ def scan_in_parts[Found](
             views, closer = views + closer, []
         return search(_scan(network, views, maps)), closer
 
-    sharing = defaultdict(list)
-    for member in numbered_views(batch):
-        sharing[id(member[1].picture)].append(member)
-    found, closer = zip(*in_parts(first, [*chain(*sharing.values())]), strict=True)
+    found, closer = zip(*in_parts(first, numbered_views(batch)), strict=True)
     return [*found, *in_parts(lambda part: search(_scan(network, part, {})), [*chain(*closer)])]
 
 
@@ -111,11 +107,7 @@ def _scan(
 
 
 def _dense_maps(network: ContextNetwork, views: Sequence[View]) -> dict[View, DenseMaps]:
-    """Views that share a picture share its maps."""
-    distinct = {id(view.picture): view for view in views}
-    seen = network.each(network_inputs(network, [*distinct.values()]))
-    maps = dict(zip(distinct, seen, strict=True))
-    return {view: maps[id(view.picture)] for view in views}
+    return dict(zip(views, network.each(network_inputs(network, views)), strict=True))
 
 
 def network_inputs(network: ContextNetwork, views: Sequence[View]) -> list[Tensor]:

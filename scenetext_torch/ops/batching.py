@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 _UNEVEN = 1.4
+"""With an item over this many even shares, one lane would mostly wait for the other."""
 _SLACK = 1.2
 """Over an even share, so that the last few items seldom make a part of their own."""
 

@@ -73,13 +73,6 @@ def test_a_large_second_look_comes_only_as_close_as_its_text_needs(side, height,
     assert views and zooms == pytest.approx([zoom] * len(views), abs=0.01)
 
 
-def test_the_further_pass_costs_the_network_nothing(model, sign):
-    prepared, passed = model.prepare(read_image(sign(size=(640, 480))[0])), []
-    with model.network.register_forward_pre_hook(lambda _, inputs: passed.append(inputs)):
-        (lines,) = model.detect([prepared])
-    assert lines and prepared.further_passes[0] and len(passed) == len(prepared.views)
-
-
 def test_other_scripts_are_found_with_doubtful_letters(model, sign):
     image, true, _ = sign([("ЖЁЛУДЬ", 40, 40), ("ξεχωριστή", 40, 140)], face=lettering(9).path)
     assert found(model, image, true) == (1, 2)
