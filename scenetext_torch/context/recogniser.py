@@ -16,7 +16,8 @@ from scenetext_torch.ops.threads import side_by_side
 
 _CACHED_PATCHES, _MOST_PATCHES = 64, 8192
 """In one pass: about what stays in a processor's cache, and what bounds the memory elsewhere."""
-_SAMPLED_PATCHES = 4 * _CACHED_PATCHES
+_SAMPLED_PATCHES = 16 * _CACHED_PATCHES
+"""Cut out at one time, in prediction on a processor."""
 PATCH_SIZE = 32
 GLYPHS = string.digits + string.ascii_letters + ".,:!?-/&'()£$€%@"
 """Naming these teaches the recogniser what characters look like. The reader does the spelling."""
