@@ -35,7 +35,14 @@ class Framing:
     padding: float = 0.0
     """The share of the word's height that is added above and below it."""
 
-    def padded(self, quad: np.ndarray) -> np.ndarray:
+    def cut(self, image: np.ndarray, quad: np.ndarray, stretch: float) -> RectifiedCrop:
+        return RectifiedCrop.cut(image, self._padded(quad), stretch * self.widening)
+
+    def columns(self, quad: np.ndarray, stretch: float) -> int:
+        """Of the crop that `cut` would give."""
+        return crop_width(self._padded(quad), stretch * self.widening) // COLUMN
+
+    def _padded(self, quad: np.ndarray) -> np.ndarray:
         return quad + self.padding * (quad - quad[::-1])
 
 
@@ -80,11 +87,8 @@ class _Cut(NamedTuple):
 
     image: np.ndarray
     quad: np.ndarray
-    widening: float
+    framing: Framing
     quarters: int
-
-    def columns(self) -> int:
-        return crop_width(self.quad, self.widening) // COLUMN
 
 
 @dataclass(frozen=True)
@@ -198,18 +202,22 @@ def _merit(line: Sequence[TextRegion], level_prior: float, readings: Sequence[Re
 def _read(reader: Reader, jobs: Sequence[_Attempt], spell: Spell) -> list[list[Reading]]:
     device, stretch = reader.letters.weight.device, reader.settings.stretch
     cuts = [
-        _Cut(place.image, framing.padded(place.turned(turn)), stretch * framing.widening, turn)
-        for line, framing, turn in jobs
+        _Cut(place.image, place.turned(quarters), framing, quarters)
+        for line, framing, quarters in jobs
         for place in line
     ]
+
+    def columns(cut: _Cut) -> int:
+        return cut.framing.columns(cut.quad, stretch)
+
     limit = _STRIP_COLUMNS.get(device.type, 30_000)
-    strips = parts_for_lanes(cuts, _Cut.columns, _LEAST_COLUMNS, limit, free_lanes(device))
+    strips = parts_for_lanes(cuts, columns, _LEAST_COLUMNS, limit, free_lanes(device))
     remaining = chain(*side_by_side(partial(_readings, reader, spell), strips, device))
     return [[next(remaining) for _ in line] for line, *_ in jobs]
 
 
 def _readings(reader: Reader, spell: Spell, cuts: Sequence[_Cut]) -> list[Reading]:
-    crops = [RectifiedCrop.cut(cut.image, cut.quad, cut.widening) for cut in cuts]
+    crops = [cut.framing.cut(cut.image, cut.quad, reader.settings.stretch) for cut in cuts]
     found = reader.read_strip(CropBatch.of(crops))
     frames = torch.cat([found.boxes * BOX_UNIT, found.letters.softmax(1)], 1)
     table, kinds = (part.numpy() for part in to_device((frames, found.kinds.log_softmax(1)), HOST))

@@ -141,7 +141,7 @@ def test_the_alphabet_has_what_the_docs_promise():
 
 def test_a_framing_pads_and_stretches_a_word():
     image, quad = np.zeros((100, 200, 3), "u1"), quads_of([40, 40, 160, 60])
-    crop = RectifiedCrop.cut(image, Framing(1.5, 0.25).padded(quad), 1.5)
+    crop = Framing(1.5, 0.25).cut(image, quad, 1)
     expected = RectifiedCrop.cut(image, quads_of([40, 35, 160, 65]), 1.5)
     assert crop.matrix == pytest.approx(expected.matrix)
 
