@@ -12,9 +12,9 @@ from scenetext_torch.context.backbone import TYPICAL_HEIGHT, ContextNetwork, Den
 from scenetext_torch.context.candidates import ViewMaps
 from scenetext_torch.context.pyramid import Pyramid, is_main
 from scenetext_torch.detection.pool import PreparedImage, numbered_views
-from scenetext_torch.ops.batching import padded_size, parts_for_lanes
+from scenetext_torch.ops.batching import padded_size
 from scenetext_torch.ops.image_batch import ImageBatch
-from scenetext_torch.ops.threads import free_lanes, side_by_side
+from scenetext_torch.ops.threads import in_parts
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.ops.views import View, Views
 
@@ -58,12 +58,6 @@ def scan_in_parts[Found](
     device = network.device
     most = _PART_PIXELS.get(device.type, 16e6)
 
-    def in_parts[Result](
-        work: Callable[[list[_NumberedView]], Result], views: Sequence[_NumberedView]
-    ) -> list[Result]:
-        parts = parts_for_lanes(views, _pixels, _LEAST_PIXELS, most, free_lanes(device))
-        return side_by_side(work, parts, device)
-
     def first(part: Sequence[_NumberedView]) -> tuple[Found, list[_NumberedView]]:
         views, maps, closer = _first_looks(network, pyramid, batch, part, {})
         # On a processor second looks are shared out anew. Elsewhere a part costs transfers.
@@ -71,8 +65,12 @@ def scan_in_parts[Found](
             views, closer = views + closer, []
         return search(_scan(network, views, maps)), closer
 
-    found, closer = zip(*in_parts(first, numbered_views(batch)), strict=True)
-    return [*found, *in_parts(lambda part: search(_scan(network, part, {})), [*chain(*closer)])]
+    def second(part: Sequence[_NumberedView]) -> Found:
+        return search(_scan(network, part, {}))
+
+    parts = in_parts(first, numbered_views(batch), _pixels, _LEAST_PIXELS, most, device)
+    found, closer = zip(*parts, strict=True)
+    return [*found, *in_parts(second, [*chain(*closer)], _pixels, _LEAST_PIXELS, most, device)]
 
 
 def _first_looks(

@@ -13,6 +13,8 @@ from typing import Any
 import torch
 from threadpoolctl import ThreadpoolController
 
+from scenetext_torch.ops.batching import parts_for_lanes
+
 LANES = 2
 """While one lane is in Python, the other has the processor. More would wait for the GIL."""
 _MPS = RLock()
@@ -75,6 +77,18 @@ def side_by_side[Item, Result](
         if not helping.cancel():
             helping.result()
     return [results[index] for index in range(len(items))]
+
+
+def in_parts[Item, Result](
+    work: Callable[[list[Item]], Result],
+    items: Sequence[Item],
+    size: Callable[[Item], float],
+    least: float,
+    most: float,
+    device: torch.device,
+) -> list[Result]:
+    """`work` on each of the items' `parts_for_lanes`, side by side."""
+    return side_by_side(work, parts_for_lanes(items, size, least, most, free_lanes(device)), device)
 
 
 def _enter_lane(threads: int) -> None:

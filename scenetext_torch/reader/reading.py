@@ -10,9 +10,8 @@ import cv2
 import numpy as np
 import torch
 
-from scenetext_torch.ops.batching import parts_for_lanes
 from scenetext_torch.ops.geometry import quads_of, sides, warp
-from scenetext_torch.ops.threads import free_lanes, side_by_side
+from scenetext_torch.ops.threads import in_parts
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.reader.alphabet import BLANK, FOREIGN
 from scenetext_torch.reader.crops import COLUMN, HEIGHT, CropBatch, RectifiedCrop, crop_width
@@ -210,9 +209,8 @@ def _read(reader: Reader, jobs: Sequence[_Attempt], spell: Spell) -> list[list[R
     def columns(cut: _Cut) -> int:
         return cut.framing.columns(cut.quad, stretch)
 
-    limit = _STRIP_COLUMNS.get(device.type, 30_000)
-    strips = parts_for_lanes(cuts, columns, _LEAST_COLUMNS, limit, free_lanes(device))
-    remaining = chain(*side_by_side(partial(_readings, reader, spell), strips, device))
+    read, limit = partial(_readings, reader, spell), _STRIP_COLUMNS.get(device.type, 30_000)
+    remaining = chain(*in_parts(read, cuts, columns, _LEAST_COLUMNS, limit, device))
     return [[next(remaining) for _ in line] for line, *_ in jobs]
 
 

@@ -11,10 +11,10 @@ from torch import Tensor
 from scenetext_torch.crf import Schedule
 from scenetext_torch.images import ImageLike, read_image
 from scenetext_torch.inference.model import Model, as_images
-from scenetext_torch.ops.batching import batches, parts_for_lanes
+from scenetext_torch.ops.batching import batches
 from scenetext_torch.ops.image_batch import ImageBatch
 from scenetext_torch.ops.resampling import resize, to_unit
-from scenetext_torch.ops.threads import free_lanes, side_by_side
+from scenetext_torch.ops.threads import in_parts
 from scenetext_torch.ops.transfers import HOST, to_device
 from scenetext_torch.superpixel.choice import HypothesisChoice
 from scenetext_torch.superpixel.colours import HYPOTHESES
@@ -102,8 +102,7 @@ class Extractor(Model):
         limit = _BATCH_PIXELS.get(device.type, 2e6)
         for held in batches(map(read_image, as_images(crops)), Tensor.numel, _HELD_BYTES):
             with self.predicting():
-                parts = parts_for_lanes(held, size, _LEAST_PIXELS, limit, free_lanes(device))
-                masks += chain(*side_by_side(masks_of, parts, device))
+                masks += chain(*in_parts(masks_of, held, size, _LEAST_PIXELS, limit, device))
         return masks
 
     def masks(self, segmentation: Segmentation, sizes: Sequence[Sequence[int]]) -> list[np.ndarray]:
